@@ -1,0 +1,54 @@
+cmake_minimum_required(VERSION 3.25)
+project(ingot VERSION 0.1.0 LANGUAGES CXX)
+
+option(INGOT_TESTS "Build the unit tests" ON)
+option(INGOT_ONEDNN "Run CPU matrix products on oneDNN rather than LibTorch's BLAS" ON)
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+
+# Sets `variable` to the sources in the given folders under `root`.
+function(ingot_sources variable root)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${root}/\\1/*.cpp" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# The layers that do without LibTorch, and so compile quickly.
+ingot_sources(sources src base config text data)
+add_library(ingot_host STATIC ${sources})
+target_include_directories(ingot_host PUBLIC src)
+target_link_libraries(ingot_host
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
+  PRIVATE yaml-cpp::yaml-cpp simdjson::simdjson ingot::pcre2 ingot::utf8proc ingot::xxhash)
+
+# CPU kernels work on pointers and sizes, and are compiled once per instruction set.
+ingot_sources(sources src ops/cpu)
+add_library(ingot_kernels STATIC ${sources})
+target_link_libraries(ingot_kernels PUBLIC ingot_host PRIVATE hwy::hwy)
+target_compile_options(ingot_kernels PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O3>)
+target_compile_definitions(ingot_kernels PRIVATE "HWY_DISABLED_TARGETS=${INGOT_UNUSED_TARGETS}")
+if(INGOT_ONEDNN)
+  target_link_libraries(ingot_kernels PRIVATE DNNL::dnnl)
+  target_compile_definitions(ingot_kernels PRIVATE INGOT_ONEDNN)
+endif()
+
+ingot_sources(sources src params ops model optim infer train)
+add_library(ingot_core STATIC ${sources})
+target_link_libraries(ingot_core PUBLIC ingot_kernels ingot::torch)
+target_compile_definitions(ingot_core PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+target_precompile_headers(ingot_core PRIVATE <ATen/core/Tensor.h> <ATen/TensorOperators.h>
+  <fmt/format.h> <nlohmann/json.hpp> <filesystem>)
+
+include(cmake/demo_text.cmake)
+ingot_sources(sources src cli)
+add_executable(ingot ${sources} ${INGOT_DEMO_TEXT})
+target_link_libraries(ingot PRIVATE ingot_core CLI11::CLI11)
+target_compile_definitions(ingot PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+target_precompile_headers(ingot REUSE_FROM ingot_core)
+install(TARGETS ingot)
+
+if(INGOT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,32 @@
+# Finds the libraries of environment.yml: under CMAKE_PREFIX_PATH, or in the active conda environment.
+
+if(DEFINED ENV{CONDA_PREFIX})
+  list(APPEND CMAKE_PREFIX_PATH $ENV{CONDA_PREFIX})
+endif()
+
+foreach(package CLI11 fmt hwy nlohmann_json simdjson yaml-cpp)
+  find_package(${package} CONFIG REQUIRED)
+endforeach()
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+if(INGOT_ONEDNN)
+  find_package(dnnl CONFIG REQUIRED)
+endif()
+
+# Defines the target ingot::NAME from one of its headers and the names of its libraries.
+function(ingot_import name header)
+  find_path(INGOT_${name}_INCLUDE ${header} REQUIRED)
+  add_library(ingot::${name} INTERFACE IMPORTED)
+  target_include_directories(ingot::${name} INTERFACE ${INGOT_${name}_INCLUDE})
+  foreach(library ${ARGN})
+    find_library(INGOT_${library}_LIBRARY ${library} REQUIRED)
+    target_link_libraries(ingot::${name} INTERFACE ${INGOT_${library}_LIBRARY})
+  endforeach()
+endfunction()
+
+ingot_import(pcre2 pcre2.h pcre2-8)
+ingot_import(utf8proc utf8proc.h utf8proc)
+ingot_import(xxhash xxhash.h xxhash)
+
+# LibTorch's own CMake package would ask for Protobuf's and MKL's development files as well.
+ingot_import(torch ATen/core/Tensor.h torch_cpu c10)
+target_compile_definitions(ingot::torch INTERFACE AT_PER_OPERATOR_HEADERS)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+// This process and the machine that it runs on.
+namespace ingot {
+
+/// The largest resident size so far.
+int64_t peak_resident_bytes();
+
+/// Since the process was created, so with the launcher and the loading of libraries.
+double seconds_since_launch();
+
+/// The physical cores that this process may run on, within any container's quota.
+int usable_cores();
+
+/// The machine's memory, within any container's limit.
+int64_t usable_memory_bytes();
+
+}  // namespace ingot

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+// Numbers for people to read. No locale changes them.
+namespace ingot {
+
+/// 950, 12.3k, 135M, 1.50B.
+std::string format_count(double count);
+/// 512 B, 1.25 GB: powers of 1000.
+std::string format_bytes(double bytes);
+/// 42s, 3m07s, 5h02m.
+std::string format_duration(double seconds);
+
+constexpr int64_t ceil_div(int64_t value, int64_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+constexpr int64_t round_up(int64_t value, int64_t multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
+
+}  // namespace ingot

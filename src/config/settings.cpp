@@ -1,0 +1,207 @@
+#include "config/settings.h"
+
+#include <fmt/format.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "base/unicode.h"
+#include "config/types.h"
+
+namespace ingot::config {
+namespace {
+
+constexpr std::string_view kCommandLine = "command line";
+
+/// Aliases can make a short file describe an endless or enormous value.
+constexpr int kDeepest = 32;
+constexpr int64_t kMostValues = 1'000'000;
+
+/// Turns the nodes of one file or override into values that know their origin.
+class Converter {
+ public:
+  Converter(fs::path file, int64_t& count) : file_(std::move(file)), count_(count) {}
+
+  std::string place(const YAML::Mark& mark) const {
+    if (file_.empty()) return std::string(kCommandLine);
+    return fmt::format("{}:{}", file_.string(), mark.line + 1);
+  }
+
+  Value convert(const YAML::Node& node, const YAML::Mark& mark, int depth = 0) {
+    Value value{.origin = {place(mark), file_.parent_path(), ++count_}};
+    if (depth > kDeepest || count_ > kMostValues) {
+      throw InputError({.place = value.origin.place,
+                        .cause = "the value is nested too deeply or is too large",
+                        .fix = "remove any alias that contains itself"});
+    }
+    if (node.IsScalar()) {
+      value.kind = Value::Kind::kScalar;
+      value.text = node.Scalar();
+      value.quoted = node.Tag() == "!" || node.Tag().ends_with(":str");
+    } else if (node.IsSequence()) {
+      value.kind = Value::Kind::kList;
+      for (const auto& item : node) value.items.push_back(convert(item, item.Mark(), depth + 1));
+    } else if (node.IsMap()) {
+      value.kind = Value::Kind::kMap;
+      for (const auto& entry : node) {
+        const auto name = entry.first.Scalar();
+        auto item = convert(entry.second, entry.first.Mark(), depth + 1);
+        if (std::ranges::count(value.names, name) > 0) {
+          throw InputError({.place = item.origin.place,
+                            .cause = fmt::format("{} is set a second time", name),
+                            .fix = "keep one, or join the two sections"});
+        }
+        value[name] = std::move(item);
+      }
+    }
+    return value;
+  }
+
+ private:
+  fs::path file_;
+  int64_t& count_;
+};
+
+/// Follows a dotted path from `at`, adding what is missing.
+Value& reach(Value& root, std::string_view path, const Origin& origin) {
+  Value* at = &root;
+  for (const auto& part : split_path(path)) {
+    size_t index = 0;
+    const auto [end, error] = std::from_chars(part.data(), part.data() + part.size(), index);
+    if (error != std::errc() || end != part.data() + part.size()) {
+      at = &(*at)[part];
+    } else {
+      if (at->kind != Value::Kind::kList) *at = {.kind = Value::Kind::kList, .origin = origin};
+      if (index > at->items.size()) {
+        throw InputError({
+            .place = origin.place,
+            .key = std::string(path),
+            .cause = fmt::format("the list has {} items, so no item {}", at->items.size(), index),
+            .fix = fmt::format("count from 0; {} adds an item", at->items.size()),
+        });
+      }
+      at = index == at->items.size() ? &at->items.emplace_back() : &at->items[index];
+    }
+    if (at->origin.place.empty()) at->origin = origin;
+  }
+  return *at;
+}
+
+void merge(Value& base, const Value& layer, int depth) {
+  // An empty `train:` sets nothing; further down, null is a value.
+  if (depth < 2 && layer.kind == Value::Kind::kNull && base.kind == Value::Kind::kMap) return;
+  if (layer.kind != Value::Kind::kMap) {
+    base = layer;
+    return;
+  }
+  if (base.kind != Value::Kind::kMap) base = {.kind = Value::Kind::kMap, .origin = layer.origin};
+  for (size_t index = 0; index < layer.items.size(); ++index) {
+    const auto& name = layer.names[index];
+    merge(reach(base, name, layer.items[index].origin), layer.items[index],
+          depth + static_cast<int>(split_path(name).size()));
+  }
+}
+
+/// Only quotes and brackets are syntax in an override. Any other text stands for itself, so that
+/// a path may hold `#`, `*` or `: `.
+YAML::Node parse_override(const std::string& text) {
+  if (text.starts_with('[') || text.starts_with('{') || text.starts_with('"') ||
+      text.starts_with('\'') || text.empty() || text == "null" || text == "~") {
+    return YAML::Load(text);
+  }
+  return YAML::Node(text);
+}
+
+}  // namespace
+
+void Settings::add_arguments(const std::vector<std::string>& arguments) {
+  for (const auto& argument : arguments) {
+    const size_t equals = argument.find('=');
+    std::error_code ignored;
+    if (equals < argument.find('/') && !fs::is_regular_file(argument, ignored)) {
+      add_override(argument);
+    } else {
+      add_file(argument);
+    }
+  }
+}
+
+void Settings::add_file(const fs::path& file) {
+  const auto hint = fmt::format("if this is data, write data.train={}", file.string());
+  Converter converter(file, count_);
+  try {
+    for (const auto& document : YAML::LoadAll(read_text_file(file))) {
+      if (!document.IsMap() && !document.IsNull()) {
+        throw InputError({.place = file.string(),
+                          .cause = "this is not a run file, which is a YAML map of keys",
+                          .fix = "write lines such as `seed: 1`; " + hint});
+      }
+      merge(root_, converter.convert(document, document.Mark()), 0);
+    }
+  } catch (const YAML::Exception& error) {
+    const bool is_yaml = file.extension() == ".yaml" || file.extension() == ".yml";
+    throw InputError({
+        .place = converter.place(error.mark),
+        .cause = fmt::format("not valid YAML: {}", error.msg),
+        .fix = is_yaml ? "indent with spaces, close brackets, and quote text that holds `: `" : hint,
+    });
+  }
+}
+
+void Settings::add_override(std::string_view assignment) {
+  const auto path = assignment.substr(0, assignment.find('='));
+  const std::string text(assignment.substr(std::min(path.size() + 1, assignment.size())));
+  auto layer = Value::map();
+  try {
+    layer[path] = Converter({}, count_).convert(parse_override(text), {});
+  } catch (const YAML::Exception& error) {
+    throw InputError({.place = std::string(kCommandLine),
+                      .key = std::string(path),
+                      .cause = fmt::format("{} is not valid YAML: {}", text, error.msg),
+                      .fix = "close its brackets, or put quotes inside the shell's: key='\"[text\"'"});
+  }
+  merge(root_, layer, 0);
+}
+
+InputError Settings::locate(const InputError& error) const {
+  Problem problem = error.problem();
+  if (problem.place.empty()) {
+    if (const Value* value = root_.find(problem.key)) problem.place = value->origin.place;
+  }
+  return InputError(std::move(problem));
+}
+
+Value from_json(const Json& json, const std::string& place) {
+  Value value;
+  if (json.is_object()) {
+    value = Value::map();
+    for (const auto& [name, item] : json.items()) value[name] = from_json(item, place);
+  } else if (json.is_array()) {
+    value = Value::list({});
+    for (const auto& item : json) value.items.push_back(from_json(item, place));
+  } else if (json.is_string()) {
+    value = Value::string(json.get<std::string>());
+  } else if (json.is_number_float()) {
+    value = Codec<double>::write(json.get<double>());
+  } else if (!json.is_null()) {
+    value = Value::plain(json.dump());
+  }
+  value.origin.place = place;
+  return value;
+}
+
+Json to_json(const Value& value) {
+  if (value.kind == Value::Kind::kNull) return nullptr;
+  if (value.kind == Value::Kind::kScalar) {
+    return value.quoted || !Json::accept(value.text) ? Json(value.text) : Json::parse(value.text);
+  }
+  Json json = value.kind == Value::Kind::kMap ? Json::object() : Json::array();
+  for (size_t index = 0; index < value.items.size(); ++index) {
+    (json.is_object() ? json[value.names[index]] : json[index]) = to_json(value.items[index]);
+  }
+  return json;
+}
+
+}  // namespace ingot::config
