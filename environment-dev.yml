@@ -1,0 +1,22 @@
+# What the tests, the linters and the benchmark need besides environment.yml.
+# `./test`, `scripts/lint` and `bench/run` create this environment.
+name: ingot-dev
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pytorch=2.13.*=cpu*
+  - transformers=5.17
+  - tokenizers=0.23
+  - safetensors=0.8
+  - numpy=2.5
+  - pyyaml=6.0
+  - types-pyyaml=6.0
+  - pytest=9.1
+  - ruff=0.16
+  - mypy=1.20
+  - clang-tools=22.1
+  - clang-22=22.1  # holds the built-in headers that clang-tidy needs
+  - shellcheck=0.11
+  - cxx-compiler=2.0  # torch.compile builds its kernels with it
