@@ -1,0 +1,117 @@
+#include "text/pipeline.h"
+
+#include "base/error.h"
+#include "base/unicode.h"
+#include "text/added_tokens.h"
+#include "text/bpe.h"
+#include "text/byte_alphabet.h"
+#include "text/node.h"
+#include "text/normalizers.h"
+#include "text/pre_tokenizers.h"
+#include "text/vocabulary.h"
+
+namespace ingot::text {
+namespace {
+
+class Pipeline final : public Tokenizer {
+ public:
+  Pipeline(TokenizerFiles files, const Node& root, PreTokenizer pre_tokenizer,
+           const Vocabulary& vocabulary)
+      : files_(std::move(files)),
+        pre_tokenizer_(std::move(pre_tokenizer)),
+        model_(root.at("model"), vocabulary),
+        markers_(files_.settle_markers(vocabulary)) {
+    if (const auto node = root.find("normalizer")) normalizer_ = make_normalizer(*node);
+
+    bytes_.reserve(vocabulary.size());
+    for (TokenId id = 0; id < vocabulary.size(); ++id) {
+      const auto spelling = vocabulary.spelling(id);
+      bytes_.push_back(spelled_bytes(spelling).value_or(std::string(spelling)));
+    }
+    for (const auto& token : vocabulary.added()) {
+      const std::string content(token.content);
+      if (!vocabulary.find_in_model(content)) bytes_[token.id] = content;
+      if (token.normalized) {
+        normalized_tokens_.add(normalizer_ ? normalizer_(content) : content, token);
+      } else {
+        raw_tokens_.add(content, token);
+      }
+    }
+  }
+
+  void encode(std::string_view text, std::vector<TokenId>& ids) const override {
+    // A byte that is not UTF-8, which only a prompt can hold, is a word of its own.
+    while (!text.empty()) {
+      const size_t valid = valid_utf8_prefix(text);
+      encode_utf8(text.substr(0, valid), ids);
+      if (valid == text.size()) return;
+      model_.encode(text.substr(valid, 1), ids);
+      text.remove_prefix(valid + 1);
+    }
+  }
+
+  std::string_view bytes_of(TokenId id) const override {
+    return id >= 0 && id < size() ? bytes_[id] : std::string_view();
+  }
+
+  int64_t size() const override { return std::ssize(bytes_); }
+  std::optional<TokenId> bos() const override { return markers_.bos; }
+  std::optional<TokenId> eos() const override { return markers_.eos; }
+  void save(const fs::path& folder) const override { files_.save(folder); }
+
+ private:
+  void encode_utf8(std::string_view text, std::vector<TokenId>& ids) const {
+    const PreTokenizer::Emit encode_word = [&](std::string_view word) { model_.encode(word, ids); };
+    const auto encode_words = [&](std::string_view part) {
+      pre_tokenizer_.split(part, encode_word);
+    };
+    raw_tokens_.split(text, ids, [&](std::string_view part) {
+      if (!normalizer_) return normalized_tokens_.split(part, ids, encode_words);
+      normalized_tokens_.split(normalizer_(part), ids, encode_words);
+    });
+  }
+
+  TokenizerFiles files_;
+  AddedTokens raw_tokens_;
+  Normalizer normalizer_;  // may be empty
+  AddedTokens normalized_tokens_;
+  PreTokenizer pre_tokenizer_;
+  Bpe model_;
+  Markers markers_;
+  std::vector<std::string> bytes_;
+};
+
+/// Old files do not state the type.
+std::string_view model_type(const Node& model) {
+  if (const auto type = model.find("type")) return type->text();
+  if (model.find("merges")) return "BPE";
+  if (model.find("unk_id")) return "Unigram";
+  return model.find("max_input_chars_per_word") ? "WordPiece" : "WordLevel";
+}
+
+}  // namespace
+
+std::shared_ptr<const Tokenizer> make_pipeline(TokenizerFiles files) {
+  simdjson::dom::parser parser;
+  simdjson::dom::element document;
+  if (const auto error = parser.parse(files.definition).get(document)) {
+    throw InputError({
+        .place = files.path.string(),
+        .cause = fmt::format("not valid JSON: {}", simdjson::error_message(error)),
+        .fix = "copy or download the file again",
+    });
+  }
+  const Node root(document, files.path.string());
+  const Node model = root.at("model");
+  if (model_type(model) != "BPE") {
+    model.unsupported(fmt::format("{} tokenizers are not supported", model_type(model)));
+  }
+  PreTokenizer pre_tokenizer(root.find("pre_tokenizer"));
+  if (!pre_tokenizer.is_byte_level()) {
+    root.unsupported("SentencePiece-style BPE, with no ByteLevel pre-tokenizer, is not supported");
+  }
+  return std::make_shared<Pipeline>(std::move(files), root, std::move(pre_tokenizer),
+                                    Vocabulary(root));
+}
+
+}  // namespace ingot::text
