@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "text/byte_alphabet.h"
+#include "text/merge_queue.h"
 
 namespace ingot::text {
 namespace {
@@ -170,35 +171,28 @@ void Bpe::merge(std::vector<TokenId>& ids, size_t first) const {
     int32_t previous;
     int32_t next;
   };
-  // A list threaded through `symbols`, and a heap of (rank, position) for the pairs that merge.
+  // A list threaded through `symbols`, and a queue of the pairs that merge.
   // Entries are not removed when a neighbour merges first, but checked when they come up.
   const std::span symbols = std::span(ids).subspan(first);
   const auto count = static_cast<int32_t>(symbols.size());
   std::vector<Link> links(count);
-  std::vector<uint64_t> heap;
-  heap.reserve(count);
+  MergeQueue queue(count);
   const auto merge_at = [&](int32_t left) -> const Merge* {
     if (left < 0 || symbols[left] == kNone || links[left].next == count) return nullptr;
     const Merge& found = merges_[slot_of(symbols[left], symbols[links[left].next])];
     return found.result != kNone ? &found : nullptr;
   };
   const auto offer = [&](int32_t left) {
-    if (const Merge* found = merge_at(left)) {
-      heap.push_back(uint64_t{found->rank} << 32 | static_cast<uint32_t>(left));
-      std::ranges::push_heap(heap, std::greater());
-    }
+    if (const Merge* found = merge_at(left)) queue.push({found->rank, left});
   };
   for (int32_t index = 0; index < count; ++index) {
     links[index] = {index - 1, index + 1};
     offer(index);
   }
-  while (!heap.empty()) {
-    std::ranges::pop_heap(heap, std::greater());
-    const uint64_t entry = heap.back();
-    heap.pop_back();
-    const auto left = static_cast<int32_t>(entry & 0xffffffff);
+  while (const auto entry = queue.pop()) {
+    const auto [rank, left] = *entry;
     const Merge* found = merge_at(left);
-    if (found == nullptr || found->rank != entry >> 32) continue;
+    if (found == nullptr || found->rank != rank) continue;
     const int32_t right = links[left].next;
     symbols[left] = found->result;
     symbols[right] = kNone;
