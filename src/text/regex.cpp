@@ -62,8 +62,9 @@ std::string translate_escape(char letter, bool in_class) {
   if (letter == 'S') return R"(\P{White_Space})";
   if (letter == 'h') return set("0-9A-Fa-f");
   if (letter == 'v') return R"(\x0B)";
-  if (letter == 'w') return set(kWord);
-  if (letter == 'W' && !in_class) return fmt::format("[^{}]", kWord);
+  constexpr std::string_view kLatin1Numbers = "²³¹¼½¾";  // in \w, but not in [\w]
+  if (letter == 'w') return in_class ? set(kWord) : fmt::format("[{}{}]", kWord, kLatin1Numbers);
+  if (letter == 'W' && !in_class) return fmt::format("[^{}{}]", kWord, kLatin1Numbers);
   return "";
 }
 
