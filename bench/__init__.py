@@ -1,0 +1,1 @@
+"""Times ingot and PyTorch side by side. `bench/run` is the entry point."""

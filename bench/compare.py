@@ -1,0 +1,88 @@
+"""Times whole optimizer steps of ingot and PyTorch in turn, and prints a Markdown table."""
+
+import argparse
+import importlib.metadata
+import subprocess
+import sys
+from pathlib import Path
+
+from bench import machine, measure
+from bench.errors import BenchError
+from bench.report import Report
+from bench.shape import STANDARD_SHAPES, Shape
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__, allow_abbrev=False)
+    add = parser.add_argument
+    add(
+        "shapes",
+        metavar="SHAPE",
+        nargs="*",
+        default=STANDARD_SHAPES,
+        help=f"a shape file or one of {', '.join(STANDARD_SHAPES)} (default: all of these)",
+    )
+    add("--ingot", metavar="BINARY", type=Path, help="time this binary and build none")
+    add("--precision", default="auto", help="ingot's train.precision (default: auto)")
+    add(
+        "--mode",
+        dest="modes",
+        action="append",
+        choices=measure.MODE_FLAGS,
+        help="time PyTorch in this mode; may be repeated (default: all)",
+    )
+    add("--threads", metavar="N", type=positive, help="for both sides (default: one per core)")
+    add("--steps", metavar="N", type=positive, help="timed steps (default: 3 to 40, by size)")
+    add("--warmup", metavar="N", type=positive, default=2, help="untimed steps (default: 2)")
+    add("--json", metavar="FILE", type=Path, help="also write every measurement to this file")
+    return parser.parse_args()
+
+
+def versions(ingot: Path) -> dict[str, str]:
+    try:
+        banner = subprocess.check_output([ingot, "--version"], text=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise BenchError(f"cannot run {ingot}: {error}") from None
+    return {
+        "ingot": banner.strip().removeprefix("ingot "),
+        "PyTorch": importlib.metadata.version("torch"),
+        "transformers": importlib.metadata.version("transformers"),
+    }
+
+
+def run(args: argparse.Namespace) -> None:
+    shapes = [Shape.load(shape) for shape in args.shapes]
+    if args.json and not args.json.parent.is_dir():
+        raise BenchError(f"{args.json}: there is no folder {args.json.parent}")
+    ingot = args.ingot.absolute()
+    report = Report(
+        processor=machine.processor_name(),
+        threads=args.threads or machine.physical_cores(),
+        versions=versions(ingot),
+        modes=[mode for mode in measure.MODE_FLAGS if not args.modes or mode in args.modes],
+        comparisons=[],
+    )
+    try:
+        for shape in shapes:
+            steps = args.steps or measure.default_steps(shape, report.threads)
+            setup = measure.Setup(shape, report.threads, args.warmup, steps)
+            report.comparisons.append(measure.compare(setup, ingot, args.precision, report.modes))
+    finally:
+        # A failure on a late shape must not lose the minutes spent on the earlier ones.
+        if report.comparisons:
+            print(report.as_markdown())
+            if args.json:
+                args.json.write_text(report.as_json())
+
+
+if __name__ == "__main__":
+    try:
+        run(parse_arguments())
+    except BenchError as error:
+        sys.exit(f"bench: {error}")

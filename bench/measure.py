@@ -1,0 +1,139 @@
+"""Runs each side in a process of its own, and decides which of PyTorch's modes to time."""
+
+import json
+import os
+import shlex
+import signal
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from bench.errors import BenchError
+from bench.results import Comparison, IngotRun, PytorchRun
+from bench.shape import Shape
+
+# In the order in which they run: the eager modes show whether autocast is worth compiling.
+MODE_FLAGS = {
+    "eager-fp32": [],
+    "eager-bf16": ["--autocast"],
+    "compile-fp32": ["--compile"],
+    "compile-bf16": ["--compile", "--autocast"],
+}
+
+# Autocast that is this many times slower than fp32 is being emulated; compiling cannot save it.
+HOPELESS_SLOWDOWN = 2
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What is the same for every process that runs one shape."""
+
+    shape: Shape
+    threads: int
+    warmup: int
+    steps: int
+
+
+def default_steps(shape: Shape, threads: int) -> int:
+    """About ten seconds of work, within the bounds that a steady median needs."""
+    return max(3, min(40, round(0.75e12 * threads / shape.flops_per_step)))
+
+
+def compare(setup: Setup, ingot: Path, precision: str, modes: list[str]) -> Comparison:
+    """Times ingot before and after PyTorch, so that a drift in the machine's speed shows."""
+    before = run_ingot(setup, ingot, precision)
+    pytorch_runs = run_modes(setup, modes)
+    after = run_ingot(setup, ingot, precision)
+    dropped = [mode for mode in modes if mode not in pytorch_runs]
+    return Comparison(
+        shape=setup.shape.name,
+        warmup=setup.warmup,
+        steps=setup.steps,
+        ingot_runs=[before, after],
+        pytorch_runs=list(pytorch_runs.values()),
+        dropped_modes=dropped,
+    )
+
+
+def run_ingot(setup: Setup, ingot: Path, precision: str) -> IngotRun:
+    _announce(setup, "ingot")
+    command = [str(ingot), "bench", str(setup.shape.path), "--json"]
+    command += [f"threads={setup.threads}", f"train.precision={precision}"]
+    output = _parse_output(_run(setup, command))
+    try:
+        run = IngotRun(**{field.name: output[field.name] for field in fields(IngotRun)})
+    except KeyError as error:
+        raise BenchError(f"{ingot} bench did not report {error}") from None
+    if run.threads != setup.threads:
+        raise BenchError(f"{ingot} ran on {run.threads} threads instead of {setup.threads}")
+    return run
+
+
+def run_modes(setup: Setup, modes: list[str]) -> dict[str, PytorchRun]:
+    """Times PyTorch in the given modes, and leaves out those that are hopeless."""
+    runs: dict[str, PytorchRun] = {}
+    autocast_is_hopeless = False
+    for mode in (mode for mode in MODE_FLAGS if mode in modes):
+        if mode == "compile-bf16" and autocast_is_hopeless:
+            continue
+        limit = None
+        if mode == "eager-bf16" and "eager-fp32" in runs:
+            limit = HOPELESS_SLOWDOWN * statistics.median(runs["eager-fp32"].step_seconds)
+        run = run_pytorch(setup, mode, limit)
+        if run:
+            runs[mode] = run
+        if limit and (not run or statistics.median(run.step_seconds) > limit):
+            autocast_is_hopeless = True
+    return runs
+
+
+def run_pytorch(setup: Setup, mode: str, step_limit: float | None) -> PytorchRun | None:
+    """Returns None if the steps took longer than `step_limit` seconds on average."""
+    _announce(setup, f"PyTorch {mode}")
+    command = [sys.executable, "-m", "bench.pytorch_steps", str(setup.shape.path.absolute())]
+    command += ["--threads", str(setup.threads), *MODE_FLAGS[mode]]
+    if step_limit:
+        command += ["--step-limit", str(step_limit)]
+    process = _run(setup, [*command, "--stop-if-cold"])
+    if step_limit and process.returncode == -signal.SIGALRM:
+        return None
+    output = _parse_output(process)
+    if output["compiled_afresh"]:
+        # A second process loads the kernels from the cache, without the compiler's memory.
+        _announce(setup, f"PyTorch {mode}, now compiled")
+        output = _parse_output(_run(setup, command))
+    speed = setup.shape.tokens_per_step / statistics.median(output["step_seconds"])
+    return PytorchRun(mode=mode, tokens_per_second=speed, **output)
+
+
+def _announce(setup: Setup, side: str) -> None:
+    print(f"{setup.shape.name}: {side}", file=sys.stderr)
+
+
+def _run(setup: Setup, command: list[str]) -> subprocess.CompletedProcess[str]:
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(setup.threads))
+    try:
+        return subprocess.run(
+            [*command, "--warmup", str(setup.warmup), "--steps", str(setup.steps)],
+            env=os.environ | threads,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+    except OSError as error:
+        raise BenchError(f"cannot run {command[0]}: {error.strerror}") from None
+
+
+def _parse_output(process: subprocess.CompletedProcess[str]) -> dict[str, Any]:
+    command = shlex.join(process.args)
+    if process.returncode != 0:
+        raise BenchError(f"{command} ended with status {process.returncode}:\n{process.stderr}")
+    try:
+        output: dict[str, Any] = json.loads(process.stdout)
+    except json.JSONDecodeError:
+        raise BenchError(f"{command} printed no JSON:\n{process.stdout}") from None
+    return output

@@ -1,0 +1,134 @@
+"""Times PyTorch's optimizer steps in one mode and prints one JSON object.
+
+This runs in a process of its own, so that the peak memory is that of the mode alone.
+"""
+
+import argparse
+import json
+import resource
+import signal
+import sys
+import time
+from collections.abc import Callable
+from typing import cast
+
+import torch
+from torch._dynamo.utils import counters
+from transformers import AttentionInterface, LlamaConfig, LlamaForCausalLM
+from transformers.integrations.sdpa_attention import sdpa_attention_forward
+
+from bench.shape import Shape
+
+# Added to a time limit, so that one-off costs and a stall cannot end a competitive mode.
+GRACE_SECONDS = 5.0
+
+
+def make_model(shape: Shape) -> torch.nn.Module:
+    config = LlamaConfig(
+        vocab_size=shape.vocab_size,
+        hidden_size=shape.hidden_size,
+        intermediate_size=shape.intermediate_size,
+        num_hidden_layers=shape.num_hidden_layers,
+        num_attention_heads=shape.num_attention_heads,
+        num_key_value_heads=shape.num_key_value_heads,
+        tie_word_embeddings=shape.tie_word_embeddings,
+        max_position_embeddings=shape.seq_len,
+        use_cache=False,
+    )
+    model = LlamaForCausalLM(config)
+    # Under torch.compile, "sdpa" builds a dense mask, so the kernel computes the masked half too.
+    # The same function under a name that has no mask builder gets is_causal=True in every mode.
+    AttentionInterface.register("causal", sdpa_attention_forward)
+    model.set_attn_implementation("causal")
+    return cast(torch.nn.Module, model.train())
+
+
+def make_step(shape: Shape, *, compiled: bool, autocast: bool) -> Callable[[], None]:
+    """Returns a function that takes one whole optimizer step on random tokens."""
+    model = make_model(shape)
+    parameters = list(model.parameters())
+    groups = [
+        {"params": [p for p in parameters if p.dim() >= 2], "weight_decay": 0.1},
+        {"params": [p for p in parameters if p.dim() < 2], "weight_decay": 0.0},
+    ]
+    optimizer = torch.optim.AdamW(groups, lr=3e-4, betas=(0.9, 0.95), fused=True)
+
+    # Only the loss is returned: the logits are freed early, and the compiler may fuse them away.
+    def eager_loss(tokens: torch.Tensor) -> torch.Tensor:
+        loss: torch.Tensor = model(input_ids=tokens, labels=tokens).loss
+        return loss
+
+    loss_of = torch.compile(eager_loss, fullgraph=True, dynamic=False) if compiled else eager_loss
+
+    def step() -> None:
+        tokens = torch.randint(shape.vocab_size, (shape.batch_size, shape.seq_len))
+        with torch.autocast("cpu", dtype=torch.bfloat16, enabled=autocast):
+            loss = loss_of(tokens)
+        torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+        optimizer.step()
+        optimizer.zero_grad(set_to_none=True)
+
+    return step
+
+
+def compiled_afresh() -> bool:
+    return bool(counters["inductor"]["fxgraph_cache_miss"])
+
+
+def peak_memory_bytes() -> int:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shape")
+    parser.add_argument("--threads", type=int, required=True)
+    parser.add_argument("--warmup", type=int, required=True)
+    parser.add_argument("--steps", type=int, required=True)
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--autocast", action="store_true")
+    parser.add_argument(
+        "--stop-if-cold",
+        action="store_true",
+        help="stop after the first step if it had to fill the compiler's cache",
+    )
+    parser.add_argument(
+        "--step-limit",
+        type=float,
+        metavar="SECONDS",
+        help="die of SIGALRM once the steps so far have taken longer than this on average",
+    )
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = parse_arguments()
+    torch.set_num_threads(args.threads)
+    torch.manual_seed(0)
+    step = make_step(Shape.load(args.shape), compiled=args.compile, autocast=args.autocast)
+
+    seconds: list[float] = []
+    for number in range(1, args.warmup + args.steps + 1):
+        if args.step_limit:
+            # A signal's default action also ends a long kernel; a Python handler would wait for it.
+            left = GRACE_SECONDS + number * args.step_limit - sum(seconds)
+            signal.setitimer(signal.ITIMER_REAL, left)
+        start = time.perf_counter()
+        step()
+        seconds.append(time.perf_counter() - start)
+        if args.stop_if_cold and compiled_afresh():
+            break
+    signal.setitimer(signal.ITIMER_REAL, 0)
+
+    result = {
+        "step_seconds": seconds[args.warmup :],
+        "peak_memory_bytes": peak_memory_bytes(),
+        "compiled_afresh": compiled_afresh(),
+    }
+    print(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+"""The benchmark's arithmetic and choices, with a mock in ingot's place."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from mock_project import REPOSITORY, write_script
+
+from bench import measure
+from bench.errors import BenchError
+from bench.results import Comparison, IngotRun, PytorchRun
+from bench.shape import SHAPE_FOLDER, STANDARD_SHAPES, Shape
+
+TINY = (SHAPE_FOLDER / "tiny.yaml").read_text()
+
+
+def ingot_run(speed, memory):
+    return IngotRun(speed, 1e9, 2e9, memory, 0.5, "fp32", 1, [1.0])
+
+
+def pytorch_run(mode, seconds, memory=1):
+    return PytorchRun(mode, 100 / seconds, memory, [seconds], compiled_afresh=False)
+
+
+def test_ratios_set_ingots_worse_run_against_pytorchs_best_mode():
+    comparison = Comparison(
+        shape="any",
+        warmup=1,
+        steps=1,
+        ingot_runs=[ingot_run(400, memory=20), ingot_run(300, memory=10)],
+        pytorch_runs=[pytorch_run("lean", 1.0, memory=40), pytorch_run("fast", 0.5, memory=80)],
+        dropped_modes=[],
+    )
+    assert comparison.speed_ratio == 1.5
+    assert comparison.memory_ratio == 0.25
+    assert comparison.memory_ratio_to_leanest == 0.5
+
+
+@pytest.mark.parametrize(
+    ("autocast_seconds", "dropped"),
+    [(0.5, []), (1.9, []), (2.1, ["compile-bf16"]), (None, ["eager-bf16", "compile-bf16"])],
+)
+def test_autocast_is_dropped_only_when_it_is_hopeless(monkeypatch, autocast_seconds, dropped):
+    def run_pytorch(_setup, mode, _limit):
+        seconds = autocast_seconds if mode == "eager-bf16" else 1.0
+        return seconds and pytorch_run(mode, seconds)
+
+    monkeypatch.setattr(measure, "run_pytorch", run_pytorch)
+    runs = measure.run_modes(measure.Setup(Shape.load("tiny"), 1, 1, 1), list(measure.MODE_FLAGS))
+    assert [mode for mode in measure.MODE_FLAGS if mode not in runs] == dropped
+
+
+@pytest.mark.parametrize("name", STANDARD_SHAPES)
+def test_standard_shapes_load_by_name(name):
+    assert Shape.load(name).name == name
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (TINY + "  lr: 0.1\n", "optim.lr"),
+        (TINY.replace("adamw", "muon"), "optim.name"),
+        (TINY.replace("  seq_len: 128\n", ""), "train.seq_len"),
+        (TINY.replace("4096", "4k"), "model.vocab_size"),
+        ("- a list\n", "expected sections"),
+    ],
+)
+def test_a_shape_that_the_sides_could_read_differently_is_refused(tmp_path, text, message):
+    (tmp_path / "shape.yaml").write_text(text)
+    with pytest.raises(BenchError, match=message):
+        Shape.load(str(tmp_path / "shape.yaml"))
+
+
+def compare(tmp_path, ingot_body):
+    ingot = tmp_path / "ingot"
+    write_script(ingot, f'#!/bin/sh\n[ "$1" != --version ] || exec echo 9.9\n{ingot_body}\n')
+    (tmp_path / "micro.yaml").write_text(TINY.replace("batch_size: 16", "batch_size: 1"))
+    command = [sys.executable, "-m", "bench.compare", tmp_path / "micro.yaml", "--ingot", ingot]
+    command += ["--mode=eager-fp32", "--threads=1", "--steps=3", "--json", tmp_path / "out.json"]
+    return subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, check=False)
+
+
+def test_a_run_reports_both_sides_and_succeeds_even_if_ingot_loses(tmp_path):
+    output = json.dumps(vars(ingot_run(0.001, memory=10**6)))
+    result = compare(tmp_path, f"echo \"$@\" >> {tmp_path}/calls; echo '{output}'")
+    assert result.returncode == 0, result.stderr
+    assert "1 threads; ingot 9.9, PyTorch" in result.stdout
+    assert "(eager-fp32)" in result.stdout
+
+    call = f"bench {tmp_path}/micro.yaml --json threads=1 train.precision=auto --warmup 2 --steps 3"
+    assert (tmp_path / "calls").read_text().splitlines() == [call, call]
+    (comparison,) = json.loads((tmp_path / "out.json").read_text())["comparisons"]
+    (pytorch,) = comparison["pytorch_runs"]
+    assert len(pytorch["step_seconds"]) == 3
+    assert pytorch["tokens_per_second"] == 128 / sorted(pytorch["step_seconds"])[1]
+    assert comparison["speed_ratio"] == 0.001 / pytorch["tokens_per_second"]
+
+
+def test_a_failure_of_ingot_fails_the_run_with_its_message(tmp_path):
+    result = compare(tmp_path, "echo 'out of memory' >&2; exit 1")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "out of memory" in result.stderr
