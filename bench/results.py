@@ -14,7 +14,7 @@ class IngotRun:
     first_step_seconds: float
     precision: str
     threads: int
-    step_seconds: list[float]
+    step_seconds: float
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ TINY = (SHAPE_FOLDER / "tiny.yaml").read_text()
 
 
 def ingot_run(speed, memory):
-    return IngotRun(speed, 1e9, 2e9, memory, 0.5, "fp32", 1, [1.0])
+    return IngotRun(speed, 1e9, 2e9, memory, 0.5, "fp32", 1, 1.0)
 
 
 def pytorch_run(mode, seconds, memory=1):
