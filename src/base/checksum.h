@@ -3,9 +3,14 @@
 #include <string>
 #include <string_view>
 
+#include "base/files.h"
+
 namespace ingot {
 
 /// The 64-bit XXH3 hash of `bytes`, as 16 hexadecimal digits.
 std::string checksum(std::string_view bytes);
+
+/// The same of a file's bytes, of which only a few are resident at a time.
+std::string file_checksum(const fs::path& path);
 
 }  // namespace ingot

@@ -73,7 +73,7 @@ MappedFile::MappedFile(const fs::path& path) {
   const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) throw_unreadable(path, errno);
   const Closer closer{descriptor};
-  struct stat status {};
+  struct stat status{};
   if (::fstat(descriptor, &status) != 0) throw_unreadable(path, errno);
   if (S_ISREG(status.st_mode) && status.st_size > 0) {
     const auto size = static_cast<size_t>(status.st_size);
@@ -121,10 +121,9 @@ fs::path absolute_path(const fs::path& path) {
 
 OutputFile::OutputFile(fs::path path, Mode mode)
     : path_(std::move(path)),
-      descriptor_(::open(path_.c_str(),
-                         O_WRONLY | O_CREAT | O_CLOEXEC |
-                             (mode == Mode::kAppend ? O_APPEND : O_TRUNC),
-                         0666)) {
+      descriptor_(::open(
+          path_.c_str(),
+          O_WRONLY | O_CREAT | O_CLOEXEC | (mode == Mode::kAppend ? O_APPEND : O_TRUNC), 0666)) {
   if (descriptor_ < 0) throw_system_error("create", path_);
 }
 

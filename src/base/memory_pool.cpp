@@ -19,9 +19,7 @@ size_t aligned(size_t bytes, size_t alignment) {
 
 }  // namespace
 
-MemoryPool::~MemoryPool() {
-  drop_idle_segments();
-}
+MemoryPool::~MemoryPool() { drop_idle_segments(); }
 
 MemoryPool& MemoryPool::global() {
   // LibTorch's static objects free tensors after ours are gone.

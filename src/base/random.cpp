@@ -21,8 +21,7 @@ uint64_t mix(uint64_t x) {
 
 }  // namespace
 
-Random::Random(uint64_t seed, std::string_view purpose)
-    : Random(Random(mix(seed)).fork(purpose)) {}
+Random::Random(uint64_t seed, std::string_view purpose) : Random(Random(mix(seed)).fork(purpose)) {}
 
 Random Random::fork(uint64_t label) const { return Random(mix(~bits(label))); }
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-// Numbers for people to read. No locale changes them.
+// Numbers and text for people to read. No locale changes them.
 namespace ingot {
 
 /// 950, 12.3k, 135M, 1.50B.
@@ -12,6 +12,9 @@ std::string format_count(double count);
 std::string format_bytes(double bytes);
 /// 42s, 3m07s, 5h02m.
 std::string format_duration(double seconds);
+
+/// Breaks text that starts at column `indent` into lines of 100 columns with that indent.
+std::string wrap_words(const std::string& text, size_t indent);
 
 constexpr int64_t ceil_div(int64_t value, int64_t divisor) {
   return (value + divisor - 1) / divisor;

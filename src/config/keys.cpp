@@ -14,7 +14,8 @@ std::string_view last_part(std::string_view name) { return name.substr(name.rfin
 
 bool within_limits(const Key& key, const Value& value) {
   if (const auto number = as_number(value)) {
-    return std::ranges::all_of(key.limits, [&](const auto& limit) { return limit.second(*number); });
+    return std::ranges::all_of(key.limits,
+                               [&](const auto& limit) { return limit.second(*number); });
   }
   return std::ranges::all_of(value.items,
                              [&](const Value& item) { return within_limits(key, item); });
@@ -53,7 +54,8 @@ std::string suggest_key(const std::deque<Key>& keys, const std::string& section,
   for (const auto& key : keys) {
     leaves.emplace_back(last_part(key.name));
     if (!key.name.starts_with(section)) continue;
-    auto name = key.name.substr(section.size(), key.name.find('.', section.size()) - section.size());
+    auto name =
+        key.name.substr(section.size(), key.name.find('.', section.size()) - section.size());
     if (std::ranges::count(siblings, name) == 0) siblings.push_back(std::move(name));
   }
   if (const auto nearest = nearest_word(unknown, siblings); !nearest.empty()) {
@@ -140,7 +142,8 @@ void Keys::read_section(const Value& given, const std::string& section,
       throw InputError({
           .place = value.origin.place,
           .key = prefix + name,
-          .cause = fmt::format("this is a section of keys, and cannot be {}", to_inline_yaml(value)),
+          .cause =
+              fmt::format("this is a section of keys, and cannot be {}", to_inline_yaml(value)),
           .fix = fmt::format("set one of its keys, such as {}{}", prefix, inner->name),
       });
     }

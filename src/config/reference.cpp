@@ -2,12 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <sstream>
+#include "base/units.h"
 
 namespace ingot::config {
 namespace {
-
-constexpr size_t kColumns = 100;
 
 /// Adds `keys`, each followed by the keys nested in it.
 void flatten(const std::vector<Key>& keys, const std::string& prefix, std::vector<Key>& flat) {
@@ -33,27 +31,13 @@ std::string default_of(const Key& key) {
   return to_inline_yaml(value);
 }
 
-std::string wrap(const std::string& text, size_t indent) {
-  std::string out;
-  size_t column = kColumns;
-  std::istringstream words(text);
-  for (std::string word; words >> word; column += word.size() + 1) {
-    if (column + word.size() >= kColumns) {
-      out += '\n' + std::string(indent - 1, ' ');
-      column = indent;
-    }
-    out += ' ' + word;
-  }
-  return out + '\n';
-}
-
 }  // namespace
 
 std::string key_help(const Keys& keys) {
   std::string out;
   for (const auto& key : flatten(keys)) {
-    out += fmt::format("  {}={}{}", key.name, default_of(key),
-                       wrap(fmt::format("{} Takes {}.", key.help, key.expects()), 6));
+    out += fmt::format("  {}={}\n      {}\n", key.name, default_of(key),
+                       wrap_words(fmt::format("{} Takes {}.", key.help, key.expects()), 6));
   }
   return out;
 }
@@ -65,7 +49,8 @@ std::string key_reference(const Keys& keys) {
     const size_t dot = key.name.find('.');
     const auto title = dot == std::string::npos ? "General" : "`" + key.name.substr(0, dot) + "`";
     if (title != section) {
-      out += fmt::format("\n## {}\n\n| key | default | takes | meaning |\n|---|---|---|---|\n", title);
+      out +=
+          fmt::format("\n## {}\n\n| key | default | takes | meaning |\n|---|---|---|---|\n", title);
       section = title;
     }
     out += fmt::format("| `{}` | `{}` | {} | {} |\n", key.name, default_of(key), key.expects(),

@@ -18,6 +18,8 @@ class Settings {
   void add_arguments(const std::vector<std::string>& arguments);
   void add_file(const fs::path& file);
   void add_override(std::string_view assignment);
+  /// Sets a key unless the user has given it a value other than auto. Says whether it did.
+  bool fill_in(std::string_view path, const Value& value);
 
   const Value& root() const { return root_; }
 

@@ -53,6 +53,12 @@ std::optional<double> as_number(const Value& value) {
   return number && std::isfinite(*number) ? number : std::nullopt;
 }
 
+fs::path expand_home(const std::string& path) {
+  const char* home = std::getenv("HOME");
+  if (!path.starts_with("~/") || home == nullptr) return path;
+  return fs::path(home) / path.substr(2);
+}
+
 std::string alternatives(const std::vector<std::string>& words) {
   if (words.size() < 2) return words.empty() ? "" : words.front();
   return fmt::format("{} or {}", fmt::join(words.begin(), words.end() - 1, ", "), words.back());
@@ -143,9 +149,7 @@ template <>
 fs::path ScalarCodec<fs::path>::read(const Value& value, const std::string& key) {
   const auto text = Codec<std::string>::read(value, key);
   if (text.empty()) throw WrongType{&value};
-  const char* home = std::getenv("HOME");
-  if (text.starts_with("~/") && home != nullptr) return fs::path(home) / text.substr(2);
-  return value.origin.folder / text;
+  return value.origin.folder / expand_home(text);
 }
 template <>
 Value ScalarCodec<fs::path>::write(const fs::path& value) {

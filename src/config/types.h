@@ -18,7 +18,6 @@ namespace ingot::config {
 template <class T>
 struct Auto : std::optional<T> {
   using std::optional<T>::optional;
-  using std::optional<T>::operator=;
 };
 
 /// A number of steps, or between 0 and 1 a fraction of the run.
@@ -62,6 +61,9 @@ struct Codec<fs::path> : ScalarCodec<fs::path> {};
 
 /// The number that a scalar spells, if it does.
 std::optional<double> as_number(const Value& value);
+
+/// With a leading "~/" replaced, which a shell leaves alone after `key=`.
+fs::path expand_home(const std::string& path);
 
 /// "a, b or c".
 std::string alternatives(const std::vector<std::string>& words);

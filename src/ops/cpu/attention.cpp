@@ -1,0 +1,98 @@
+#include "ops/cpu/attention.h"
+
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/cpu/attention.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ops/cpu/attention_tiles-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::ops::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Each query's softmax over the key tiles so far: its largest score, and its sum of weights
+/// relative to that.
+struct RunningSoftmax {
+  PerQuery tops;
+  PerQuery sums{};
+
+  // Finite, so that a tile which a query cannot see gives weights of 0 and not NaN.
+  RunningSoftmax() { tops.fill(std::numeric_limits<float>::lowest()); }
+
+  /// Turns `scores` into weights, and rescales what was summed under a lower top.
+  void absorb(int64_t columns, float* scores, int64_t keys, float* out, int64_t head_dim) {
+    for (int64_t at = 0; at < columns; at += kLanes) {
+      const Vec old_top = load(&tops[at]);
+      Vec top = old_top;
+      Vec other_top = old_top;  // from the other end, to halve the chain of dependencies
+      for (int64_t low = 0, high = keys - 1; low <= high; ++low, --high) {
+        top = hn::Max(top, load(scores + low * kQueries + at));
+        other_top = hn::Max(other_top, load(scores + high * kQueries + at));
+      }
+      top = hn::Max(top, other_top);
+      const Vec shrink = power_of_two(old_top - top);
+      Vec sum = splat(0);
+      for (int64_t key = 0; key < keys; ++key) {
+        const Vec weight = power_of_two(load(scores + key * kQueries + at) - top);
+        store(weight, scores + key * kQueries + at);
+        sum += weight;
+      }
+      store(top, &tops[at]);
+      store(hn::MulAdd(load(&sums[at]), shrink, sum), &sums[at]);
+      if (!hn::AllTrue(kFloats, top == old_top)) scale_columns(out + at, head_dim, shrink);
+    }
+  }
+
+  void normalize(int64_t columns, float* out, int64_t head_dim) const {
+    for (int64_t at = 0; at < columns; at += kLanes) {
+      scale_columns(out + at, head_dim, splat(1) / load(&sums[at]));
+    }
+  }
+
+  static void scale_columns(float* out, int64_t rows, Vec factor) {
+    for (int64_t row = 0; row < rows; ++row, out += kQueries) store(load(out) * factor, out);
+  }
+};
+
+void forward(const Attention& args) {
+  const Tiling tiling{args};
+  Workspace::run(tiling, 3, [&](int64_t task, Workspace& workspace) HWY_ATTR {
+    float* queries = workspace.take_tile();
+    float* scores = workspace.take_tile();
+    float* out = workspace.take_tile();
+    tiling.for_blocks(task, [&](const QueryBlock& block) HWY_ATTR {
+      tiling.read_block(args.q, block, scores, queries, args.scale * kLog2E);
+      std::fill_n(out, tiling.width * kQueries, 0.0F);
+      RunningSoftmax softmax;
+      for (int64_t first = block.keys_begin; first < block.keys_end(); first += kKeys) {
+        const int64_t keys = std::min(kKeys, block.keys_end() - first);
+        tiling.score(block, workspace.keys(first), keys, queries, scores);
+        block.mask(scores, first, keys);
+        softmax.absorb(block.columns, scores, keys, out, args.head_dim);
+        tiling.add_to_queries(block, workspace.values(first), keys, scores, out);
+      }
+      softmax.normalize(block.columns, out, args.head_dim);
+      transpose(out, scores, tiling.width, kQueries);
+      tiling.write(scores, args.out, block.token, block.count, block.head);
+      for (int64_t query = 0; query < block.count; ++query) {
+        block.log_sums[query] = softmax.tops[query] + std::log2(softmax.sums[query]);
+      }
+    });
+  });
+}
+
+}  // namespace
+}  // namespace ingot::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ingot::ops::cpu {
+
+HWY_EXPORT(forward);
+
+void attention(const Attention& args) { HWY_DYNAMIC_DISPATCH(forward)(args); }
+
+}  // namespace ingot::ops::cpu
+#endif

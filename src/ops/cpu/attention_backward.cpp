@@ -1,0 +1,126 @@
+#include "ops/cpu/attention.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/cpu/attention_backward.cpp"
+#include <hwy/foreach_target.h>
+
+#include "ops/cpu/attention_tiles-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::ops::cpu::HWY_NAMESPACE {
+namespace {
+
+/// Each query's output times that output's gradient, from two [kQueries, width] tiles.
+PerQuery output_dots(const float* out, const float* out_grad, int64_t count, int64_t width) {
+  PerQuery dots{};
+  for (int64_t query = 0; query < count; ++query) {
+    Vec sum = splat(0);
+    for (int64_t at = query * width; at < (query + 1) * width; at += kLanes) {
+      sum = hn::MulAdd(load(out + at), load(out_grad + at), sum);
+    }
+    dots[query] = sum_lanes(sum);
+  }
+  return dots;
+}
+
+/// Turns scores into probabilities, and the probabilities' gradients into those of the scores.
+void softmax_backward(const QueryBlock& block, const PerQuery& dots, int64_t keys, float* scores,
+                      float* grads) {
+  for (int64_t at = 0; at < block.columns; at += kLanes) {
+    const Vec log_sum = load(block.log_sums + at, std::min(kLanes, block.count - at));
+    const Vec dot = load(&dots[at]);
+    for (int64_t cell = at; cell < keys * kQueries; cell += kQueries) {
+      const Vec probability = power_of_two(load(scores + cell) - log_sum);
+      store(probability, scores + cell);
+      store(probability * (load(grads + cell) - dot), grads + cell);
+    }
+  }
+}
+
+/// Writes the task's query gradients, and its share of the key and value gradients.
+void run_task(const Tiling& tiling, const AttentionGrads& grads, int64_t task, Workspace& workspace,
+              float* key_grads, float* value_grads) {
+  const Attention& args = tiling.args;
+  const int64_t width = tiling.width;
+  float* query_rows = workspace.take_tile();
+  float* queries = workspace.take_tile();
+  float* out_grad_rows = workspace.take_tile();
+  float* out_grads = workspace.take_tile();
+  float* query_grads = workspace.take_tile();
+  float* scores = workspace.take_tile();
+  float* score_grads = workspace.take_tile();
+  std::fill_n(key_grads, tiling.head_floats(), 0.0F);
+  std::fill_n(value_grads, tiling.head_floats(), 0.0F);
+  tiling.for_blocks(task, [&](const QueryBlock& block) HWY_ATTR {
+    tiling.read_block(args.q, block, query_rows, queries, args.scale * kLog2E);
+    tiling.read_block(grads.out, block, out_grad_rows, out_grads);
+    tiling.read(args.out, block.token, block.count, block.head, scores);
+    const PerQuery dots = output_dots(scores, out_grad_rows, block.count, width);
+    std::fill_n(query_grads, width * kQueries, 0.0F);
+    for (int64_t first = block.keys_begin; first < block.keys_end(); first += kKeys) {
+      const int64_t keys = std::min(kKeys, block.keys_end() - first);
+      tiling.score(block, workspace.keys(first), keys, queries, scores);
+      block.mask(scores, first, keys);
+      tiling.score(block, workspace.values(first), keys, out_grads, score_grads);
+      softmax_backward(block, dots, keys, scores, score_grads);
+      tiling.add_to_queries(block, workspace.keys(first), keys, score_grads, query_grads);
+      tiling.add_to_keys(block, score_grads, keys, query_rows, key_grads + first * width);
+      tiling.add_to_keys(block, scores, keys, out_grad_rows, value_grads + first * width);
+    }
+    transpose(query_grads, scores, width, kQueries);
+    tiling.write(scores, grads.q, block.token, block.count, block.head, args.scale);
+  });
+}
+
+/// Sums the tasks' `shares` of each K/V head in a fixed order, and writes them times `factor`.
+void write_sums(const Tiling& tiling, float* shares, const Matrix& to, float factor) {
+  const int64_t length = tiling.args.length;
+  const int64_t pieces = ceil_div(length, kQueries);
+  const auto write_piece = [&](int64_t task, int64_t first) HWY_ATTR {
+    const int64_t count = std::min(kQueries, length - first);
+    float* sum = shares + task * tiling.head_floats() + first * tiling.width;
+    for (int64_t part = 1; part < tiling.parts; ++part) {
+      const float* share = sum + part * tiling.head_floats();
+      for (int64_t at = 0; at < count * tiling.width; at += kLanes) {
+        store(load(sum + at) + load(share + at), sum + at);
+      }
+    }
+    tiling.write(sum, to, tiling.first_token(task) + first, count, tiling.kv_head(task), factor);
+  };
+  parallel_ranges(tiling.kv_count * pieces, kQueries * tiling.width,
+                  [&](int64_t begin, int64_t end) HWY_ATTR {
+                    for (int64_t piece = begin; piece < end; ++piece) {
+                      write_piece(piece / pieces * tiling.parts, piece % pieces * kQueries);
+                    }
+                  });
+}
+
+void backward(const Attention& args, const AttentionGrads& grads) {
+  const Tiling tiling{args};
+  const PoolBuffer<float> key_shares(tiling.tasks() * tiling.head_floats());
+  const PoolBuffer<float> value_shares(tiling.tasks() * tiling.head_floats());
+  Workspace::run(tiling, 7, [&](int64_t task, Workspace& workspace) HWY_ATTR {
+    const int64_t offset = task * tiling.head_floats();
+    run_task(tiling, grads, task, workspace, key_shares.data() + offset,
+             value_shares.data() + offset);
+  });
+  // The queries behind the key gradients carry the factor that puts scores in base 2.
+  write_sums(tiling, key_shares.data(), grads.k, 1 / kLog2E);
+  write_sums(tiling, value_shares.data(), grads.v, 1);
+}
+
+}  // namespace
+}  // namespace ingot::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace ingot::ops::cpu {
+
+HWY_EXPORT(backward);
+
+void attention_backward(const Attention& args, const AttentionGrads& grads) {
+  HWY_DYNAMIC_DISPATCH(backward)(args, grads);
+}
+
+}  // namespace ingot::ops::cpu
+#endif

@@ -1,0 +1,217 @@
+// What attention's forward and backward kernels share: the split into tasks, the copies between
+// tensors and fp32 tiles, and the mask.
+//
+// Score tiles are [keys, queries], with vectors along the queries. A softmax then needs no sum
+// across lanes, and keys and values are only ever broadcast, so neither needs a transpose.
+#if defined(INGOT_OPS_CPU_ATTENTION_TILES_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef INGOT_OPS_CPU_ATTENTION_TILES_INL_H
+#undef INGOT_OPS_CPU_ATTENTION_TILES_INL_H
+#else
+#define INGOT_OPS_CPU_ATTENTION_TILES_INL_H
+#endif
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <numeric>
+
+#include "base/memory_pool.h"
+#include "base/units.h"
+#include "ops/cpu/attention.h"
+#include "ops/cpu/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace ingot::ops::cpu::HWY_NAMESPACE {
+
+inline constexpr int64_t kQueries = 64;
+inline constexpr int64_t kKeys = 96;
+
+using PerQuery = std::array<float, kQueries>;
+
+/// Up to kQueries queries of one head of one row, and the keys that they may see.
+struct QueryBlock {
+  int64_t head;
+  int64_t begin;  // in the row
+  int64_t token;  // in the batch
+  int64_t count;
+  int64_t columns;  // `count` rounded up to whole vectors
+  float* log_sums;
+  std::array<int32_t, kQueries> first_keys;
+  int64_t keys_begin;    // some query sees this key
+  int64_t shared_begin;  // every query sees the keys from here to `begin`
+
+  int64_t keys_end() const { return begin + count; }
+
+  /// Sets the scores of hidden keys, among `keys` keys from `first`, to minus infinity.
+  void mask(float* scores, int64_t first, int64_t keys) const {
+    const hn::RebindToSigned<Floats> ints;
+    const Vec hidden = splat(-std::numeric_limits<float>::infinity());
+    for (int64_t key = first; key < first + keys; ++key, scores += kQueries) {
+      if (key >= shared_begin && key <= begin) continue;
+      const auto at_key = hn::Set(ints, static_cast<int32_t>(key));
+      for (int64_t at = 0; at < columns; at += kLanes) {
+        const auto unseen = hn::Or(
+            at_key<hn::LoadU(ints, first_keys.data() + at), at_key> hn::Iota(ints, begin + at));
+        store(hn::IfThenElse(hn::RebindMask(kFloats, unseen), hidden, load(scores + at)),
+              scores + at);
+      }
+    }
+  }
+};
+
+/// A task is one of `parts` shares of the queries that read one K/V head of one row.
+struct Tiling {
+  const Attention& args;
+  int64_t width = round_up(args.head_dim, kLanes);  // of a head in a tile
+  int64_t kv_heads = args.k.columns / args.head_dim;
+  int64_t group = args.q.columns / args.k.columns;
+  int64_t kv_count = args.q.rows / args.length * kv_heads;
+  int64_t blocks = ceil_div(args.length, kQueries) * group;  // per K/V head
+  int64_t parts = choose_parts();
+
+  /// The fewest that keep the threads busy nine tenths of the time.
+  int64_t choose_parts() const {
+    int64_t count = 1;
+    while (count < blocks &&
+           10 * kv_count * count < 9 * round_up(kv_count * count, thread_count())) {
+      ++count;
+    }
+    return count;
+  }
+
+  int64_t tasks() const { return kv_count * parts; }
+  int64_t first_token(int64_t task) const { return task / parts / kv_heads * args.length; }
+  int64_t kv_head(int64_t task) const { return task / parts % kv_heads; }
+  int64_t head_floats() const { return args.length * width; }
+
+  /// Later blocks cost more, so they are dealt to the parts back and forth.
+  template <class Body>
+  void for_blocks(int64_t task, const Body& body) const {
+    for (int64_t round = 0; round * parts < blocks; ++round) {
+      const int64_t seat = round % 2 == 0 ? task % parts : parts - 1 - task % parts;
+      if (round * parts + seat < blocks) body(block(task, round * parts + seat));
+    }
+  }
+
+  QueryBlock block(int64_t task, int64_t index) const {
+    QueryBlock block{.head = kv_head(task) * group + index % group,
+                     .begin = index / group * kQueries};
+    block.token = first_token(task) + block.begin;
+    block.count = std::min(kQueries, args.length - block.begin);
+    block.columns = round_up(block.count, kLanes);
+    block.log_sums = args.log_sums + first_token(task) * kv_heads * group +
+                     block.head * args.length + block.begin;
+    for (int64_t lane = 0; lane < kQueries; ++lane) {
+      const int64_t query = std::min(lane, block.count - 1);
+      int64_t behind = std::min<int64_t>(args.positions[block.token + query], block.begin + query);
+      if (args.window > 0) behind = std::min(behind, args.window - 1);
+      block.first_keys[lane] = static_cast<int32_t>(block.begin + query - behind);
+    }
+    const auto [earliest, latest] = std::ranges::minmax(block.first_keys);
+    block.keys_begin = earliest;
+    block.shared_begin = latest;
+    return block;
+  }
+
+  /// tile [count, width] = factor * one head of `count` tokens, padded with zeros.
+  void read(const Matrix& from, int64_t token, int64_t count, int64_t head, float* tile,
+            float factor = 1) const {
+    with_element(from.type, [&]<class T>(T /*element*/) HWY_ATTR {
+      for (int64_t row = 0; row < count; ++row) {
+        const T* in = from.row<T>(token + row) + head * args.head_dim;
+        float* out = tile + row * width;
+        for_vectors(args.head_dim, [&](int64_t at, auto lanes) HWY_ATTR {
+          store(load(in + at, lanes) * splat(factor), out + at);
+        });
+      }
+    });
+  }
+
+  /// The inverse of `read`.
+  void write(const float* tile, const Matrix& to, int64_t token, int64_t count, int64_t head,
+             float factor = 1) const {
+    with_element(to.type, [&]<class T>(T /*element*/) HWY_ATTR {
+      for (int64_t row = 0; row < count; ++row) {
+        const float* in = tile + row * width;
+        T* out = to.row<T>(token + row) + head * args.head_dim;
+        for_vectors(args.head_dim, [&](int64_t at, auto lanes) HWY_ATTR {
+          store(load(in + at) * splat(factor), out + at, lanes);
+        });
+      }
+    });
+  }
+
+  /// Reads a block as `rows` [kQueries, width] and as `transposed` [width, kQueries].
+  void read_block(const Matrix& from, const QueryBlock& block, float* rows, float* transposed,
+                  float factor = 1) const {
+    read(from, block.token, block.count, block.head, rows, factor);
+    std::fill(rows + block.count * width, rows + kQueries * width, 0.0F);
+    transpose(rows, transposed, kQueries, width);
+  }
+
+  /// out [count, kQueries] = heads [count, width] · transposed [width, kQueries]
+  void score(const QueryBlock& block, const float* heads, int64_t count, const float* transposed,
+             float* out) const {
+    multiply({count, block.columns, args.head_dim, heads, width, 1, transposed, kQueries, out,
+              kQueries});
+  }
+
+  /// transposed [width, kQueries] += heads [count, width]ᵀ · weights [count, kQueries]
+  void add_to_queries(const QueryBlock& block, const float* heads, int64_t count,
+                      const float* weights, float* transposed) const {
+    multiply({args.head_dim, block.columns, count, heads, 1, width, weights, kQueries, transposed,
+              kQueries, true});
+  }
+
+  /// heads [count, width] += weights [count, kQueries] · rows [kQueries, width]
+  void add_to_keys(const QueryBlock& block, const float* weights, int64_t count, const float* rows,
+                   float* heads) const {
+    multiply({count, width, block.count, weights, kQueries, 1, rows, width, heads, width, true});
+  }
+};
+
+/// One task's working memory: its keys and values, and the tiles that it asks for.
+class Workspace {
+ public:
+  Workspace(const Tiling& tiling, int64_t task, float* memory)
+      : tile_floats_(tile_floats(tiling)),
+        width_(tiling.width),
+        keys_(memory),
+        values_(keys_ + tiling.head_floats()),
+        next_(values_ + tiling.head_floats()) {
+    const Attention& args = tiling.args;
+    tiling.read(args.k, tiling.first_token(task), args.length, tiling.kv_head(task), keys_);
+    tiling.read(args.v, tiling.first_token(task), args.length, tiling.kv_head(task), values_);
+  }
+
+  /// Runs `body(task, workspace)` for every task, with room for `tiles` tiles.
+  template <class Body>
+  static void run(const Tiling& tiling, int64_t tiles, const Body& body) {
+    const int64_t floats = 2 * tiling.head_floats() + tiles * tile_floats(tiling);
+    const PoolBuffer<float> memory(thread_count() * floats);
+    parallel_tasks(tiling.tasks(), [&](int64_t task, int thread) HWY_ATTR {
+      Workspace workspace(tiling, task, memory.data() + thread * floats);
+      body(task, workspace);
+    });
+  }
+
+  const float* keys(int64_t first) const { return keys_ + first * width_; }
+  const float* values(int64_t first) const { return values_ + first * width_; }
+  float* take_tile() { return (next_ += tile_floats_) - tile_floats_; }
+
+ private:
+  static int64_t tile_floats(const Tiling& tiling) {
+    return std::max(kKeys, tiling.width) * kQueries;
+  }
+
+  int64_t tile_floats_;
+  int64_t width_;
+  float* keys_;
+  float* values_;
+  float* next_;
+};
+
+}  // namespace ingot::ops::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

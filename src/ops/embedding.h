@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ops/autograd.h"
+
+namespace ingot::ops {
+
+/// Looks up ids [N] (int64, each below V) in table [V, D] (fp32).
+/// The backward pass touches only the rows that were looked up, in a fixed order.
+at::Tensor embedding(const at::Tensor& ids, const Weight& table);
+at::Tensor embedding_reference(const at::Tensor& ids, const Weight& table);
+
+}  // namespace ingot::ops

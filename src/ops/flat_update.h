@@ -1,0 +1,28 @@
+#pragma once
+
+#include "params/store.h"
+
+// The optimizer's passes over flat fp32 buffers.
+namespace ingot::ops {
+
+/// Summed in a fixed order, in fp64 beyond short runs.
+double sum_squares(const at::Tensor& flat);
+double sum_squares_reference(const at::Tensor& flat);
+
+struct AdamWStep {
+  double lr;
+  double beta1;
+  double beta2;
+  double eps;
+  double weight_decay;
+  int64_t count;      // of updates, this one included
+  double grad_scale;  // what clipping multiplies the gradient by
+};
+
+/// Clips, updates both moments and the weights, and rounds the compute copy, all in one pass.
+void adamw(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
+           const AdamWStep& step);
+void adamw_reference(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
+                     const AdamWStep& step);
+
+}  // namespace ingot::ops

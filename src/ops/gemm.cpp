@@ -1,0 +1,75 @@
+#include "ops/gemm.h"
+
+#include <ATen/ops/addmm.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/stopwatch.h"
+#include "ops/cpu/onednn.h"
+#include "ops/views.h"
+#include "params/tensors.h"
+
+namespace ingot::ops {
+namespace {
+
+cpu::Strided strided(const at::Tensor& matrix) {
+  cpu::Strided view{matrix.data_ptr(), type_of(matrix),  matrix.size(0),
+                    matrix.size(1),    matrix.stride(0), matrix.stride(1)};
+  // A single row or column leaves a stride arbitrary.
+  if (matrix.is_contiguous()) {
+    view.row_stride = view.columns;
+    view.column_stride = 1;
+  }
+  return view;
+}
+
+void multiply(at::Tensor out, const at::Tensor& a, const at::Tensor& b, bool accumulate) {
+  TORCH_CHECK(a.size(1) == b.size(0) && out.size(0) == a.size(0) && out.size(1) == b.size(1) &&
+                  a.scalar_type() == b.scalar_type(),
+              "gemm: cannot multiply ", a.sizes(), " by ", b.sizes(), " into ", out.sizes());
+  if (out.is_cpu() && a.numel() > 0 && b.numel() > 0 &&
+      cpu::onednn_gemm(strided(out), strided(a), strided(b), accumulate)) {
+    return;
+  }
+  if (a.scalar_type() == at::kFloat) {
+    at::addmm_out(out, out, a, b, /*beta=*/accumulate ? 1 : 0);
+    return;
+  }
+  const auto wide = out.to(at::kFloat);
+  multiply(wide, a.to(at::kFloat), b.to(at::kFloat), accumulate);
+  out.copy_(wide);
+}
+
+}  // namespace
+
+void gemm_into(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b) {
+  multiply(out, a, b, /*accumulate=*/false);
+}
+
+void gemm_add(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b) {
+  multiply(out, a, b, /*accumulate=*/true);
+}
+
+at::Tensor gemm(const at::Tensor& a, const at::Tensor& b) {
+  auto out = a.new_empty({a.size(0), b.size(1)});
+  gemm_into(out, a, b);
+  return out;
+}
+
+double measure_gemm_rate(int64_t size, at::ScalarType type, at::Device device, double seconds) {
+  const auto a = tensors::indices(size * size, device).sin().to(type).view({size, size});
+  const auto b = a.cos();
+  const auto out = gemm(a, b);
+  double best = 0;
+  for (const Stopwatch total; best == 0 || total.seconds() < seconds;) {
+    for (const auto& right : {b, b.t()}) {
+      const Stopwatch one;
+      gemm_into(out, a, right);
+      best = std::max(best, 2 * std::pow(size, 3) / one.seconds());
+    }
+  }
+  return best;
+}
+
+}  // namespace ingot::ops

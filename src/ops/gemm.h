@@ -1,0 +1,19 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+// Matrix products outside autograd. a [M, K] and b [K, N] are both fp32 or both bf16, and may be
+// transposed views. out [M, N] has their type or fp32. Sums are in fp32.
+namespace ingot::ops {
+
+/// out = a b.
+void gemm_into(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b);
+/// out += a b, with no temporary.
+void gemm_add(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b);
+/// a b, in their type.
+at::Tensor gemm(const at::Tensor& a, const at::Tensor& b);
+
+/// The best rate, in FLOP/s, of square products of side `size` over about `seconds`.
+double measure_gemm_rate(int64_t size, at::ScalarType type, at::Device device, double seconds);
+
+}  // namespace ingot::ops

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "ops/autograd.h"
+
+namespace ingot::ops {
+
+struct LossOptions {
+  double scale = 1;   // one over the targets of the whole step
+  double z_loss = 0;  // the weight of logsumexp(logits)^2
+  int64_t chunk = 1;  // tokens whose logits exist at once
+};
+
+struct HeadLoss {
+  at::Tensor objective;  // fp64 scalar: scale * (sums[0] + sums[1]). Its gradient must be 1.
+  at::Tensor sums;       // fp64 [2]: of the cross-entropies, and of the weighted z terms
+};
+
+/// The cross-entropy of the logits x Wᵀ, a chunk of tokens at a time.
+///   x  [N, D]  N may be 0     head  [V, D]  of the same type     targets  [N]  int64, below V
+/// Logits and softmax are fp32. While gradients are recorded, each chunk's gradients are formed at
+/// once and the head's is added to its buffer, so call it only once per backward pass.
+HeadLoss head_loss(const at::Tensor& x, const Weight& head, const at::Tensor& targets,
+                   const LossOptions& options);
+HeadLoss head_loss_reference(const at::Tensor& x, const Weight& head, const at::Tensor& targets,
+                             const LossOptions& options);
+
+/// A chunk that keeps the products efficient and the logits near 64 MB at most.
+int64_t default_loss_chunk(int64_t vocab_size);
+
+}  // namespace ingot::ops

@@ -1,0 +1,31 @@
+#include "ops/op_set.h"
+
+namespace ingot::ops {
+
+const OpSet& op_set(Kernels kernels) {
+  static constexpr OpSet kTuned{
+      .embedding = embedding,
+      .add_rms_norm = add_rms_norm,
+      .linear = linear,
+      .qkv_rotary = qkv_rotary,
+      .attention = attention,
+      .swiglu_mlp = swiglu_mlp,
+      .head_loss = head_loss,
+      .sum_squares = sum_squares,
+      .adamw = adamw,
+  };
+  static constexpr OpSet kReference{
+      .embedding = embedding_reference,
+      .add_rms_norm = add_rms_norm_reference,
+      .linear = linear_reference,
+      .qkv_rotary = qkv_rotary_reference,
+      .attention = attention_reference,
+      .swiglu_mlp = swiglu_mlp_reference,
+      .head_loss = head_loss_reference,
+      .sum_squares = sum_squares_reference,
+      .adamw = adamw_reference,
+  };
+  return kernels == Kernels::kReference ? kReference : kTuned;
+}
+
+}  // namespace ingot::ops

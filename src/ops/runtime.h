@@ -1,0 +1,43 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+#include <string>
+#include <vector>
+
+#include "config/keys.h"
+
+// Where and in what type the ops run.
+namespace ingot::ops {
+
+enum class DeviceKind { kCpu, kCuda };
+enum class Precision { kFp32, kBf16Mixed };
+enum class Kernels { kAuto, kReference };
+
+inline std::vector<std::string> spellings(DeviceKind /*tag*/) { return {"cpu", "cuda"}; }
+inline std::vector<std::string> spellings(Precision /*tag*/) { return {"fp32", "bf16-mixed"}; }
+inline std::vector<std::string> spellings(Kernels /*tag*/) { return {"auto", "reference"}; }
+
+struct Runtime {
+  c10::Device device = c10::kCPU;
+  c10::ScalarType compute_type = c10::kFloat;
+  Kernels kernels = Kernels::kAuto;
+};
+
+/// The keys of every command that runs a model.
+struct RuntimeConfig {
+  config::Auto<DeviceKind> device;
+  config::Auto<int64_t> threads;
+  config::Auto<Precision> precision;
+  Kernels kernels = Kernels::kAuto;
+
+  /// Two parts, since the second belongs under `train`.
+  void describe_machine(config::Keys& key);
+  void describe_arithmetic(config::Keys& key);
+
+  /// Settles each `auto`, sets the thread count and installs the caching allocator.
+  Runtime start();
+};
+
+}  // namespace ingot::ops

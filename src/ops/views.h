@@ -1,0 +1,21 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "ops/cpu/matrix.h"
+
+// From tensors to the arguments of CPU kernels.
+namespace ingot::ops {
+
+cpu::Type type_of(const at::Tensor& tensor);
+
+/// Of a CPU tensor [rows, columns] with adjacent columns; an undefined one gives the absent matrix.
+cpu::Matrix matrix_of(const at::Tensor& tensor);
+
+/// Outside any graph, and copied only if its columns are not adjacent.
+at::Tensor raw_rows(const at::Tensor& tensor);
+
+/// The type that sums of `tensor` are kept in: fp32, or fp64 for fp64.
+at::ScalarType sum_type(const at::Tensor& tensor);
+
+}  // namespace ingot::ops

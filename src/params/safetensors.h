@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "params/store.h"
+
+namespace ingot::params {
+
+/// A .safetensors file. Opening checks the whole header; any damage is an InputError.
+class SafetensorsFile {
+ public:
+  struct Entry {
+    std::string type;  // as the header spells it
+    std::vector<int64_t> shape;
+    std::string_view bytes;
+  };
+
+  explicit SafetensorsFile(fs::path path);
+
+  const fs::path& path() const { return path_; }
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+
+  /// An InputError unless `name` is there, with this shape and a floating-point type.
+  void require(const std::string& name, at::IntArrayRef shape) const;
+  /// Copies a tensor into the contiguous `to`, converting its type, a few megabytes at a time.
+  void read(const std::string& name, const at::Tensor& to) const;
+
+ private:
+  fs::path path_;
+  MappedFile file_;
+  std::map<std::string, Entry> entries_;
+};
+
+/// Writes contiguous tensors, converted to `type`. Equal tensors give equal bytes.
+void write_safetensors(const fs::path& path, const NamedTensors& tensors, at::ScalarType type);
+
+}  // namespace ingot::params

@@ -1,0 +1,29 @@
+#include "params/tensors.h"
+
+#include <ATen/ops/arange.h>
+#include <ATen/ops/empty.h>
+
+#include <cstring>
+
+namespace ingot::tensors {
+
+at::Tensor empty(at::IntArrayRef shape, at::ScalarType type, at::Device device) {
+  return at::empty(shape, at::dtype(type).device(device));
+}
+
+at::Tensor zeros(at::IntArrayRef shape, at::ScalarType type, at::Device device) {
+  return empty(shape, type, device).zero_();
+}
+
+at::Tensor from_bytes(const void* bytes, at::IntArrayRef shape, at::ScalarType type,
+                      at::Device device) {
+  const auto host = empty(shape, type, at::kCPU);
+  if (host.numel() > 0) std::memcpy(host.mutable_data_ptr(), bytes, host.nbytes());
+  return host.to(device);
+}
+
+at::Tensor indices(int64_t count, at::Device device) {
+  return at::arange(count, at::dtype(at::kLong).device(device));
+}
+
+}  // namespace ingot::tensors
