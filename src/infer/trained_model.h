@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "model/decoder.h"
+#include "model/folder.h"
+#include "model/vocabulary.h"
+
+namespace ingot::infer {
+
+/// The keys of a command that uses a saved model.
+struct InferenceConfig {
+  int64_t seed = 0;
+  ops::RuntimeConfig runtime;
+  model::TokenizerConfig text;
+
+  void describe(config::Keys& key);
+};
+
+/// A model folder, checked. Its weights are loaded only on demand, once all input is known to be
+/// good.
+class TrainedModel {
+ public:
+  TrainedModel(const fs::path& path, InferenceConfig config);
+
+  const model::ModelFolder& folder() const { return folder_; }
+  const model::Shape& shape() const { return shape_; }
+  /// An InputError if there is none.
+  const text::Tokenizer& tokenizer() const;
+
+  std::unique_ptr<const model::Decoder> load() const;
+
+ private:
+  model::ModelFolder folder_;
+  model::Shape shape_;
+  ops::Runtime runtime_;
+  std::shared_ptr<const text::Tokenizer> tokenizer_;
+};
+
+}  // namespace ingot::infer

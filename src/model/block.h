@@ -1,0 +1,43 @@
+#pragma once
+
+#include "model/shape.h"
+#include "ops/op_set.h"
+#include "params/store.h"
+
+namespace ingot::model {
+
+/// What all blocks of one pass share.
+struct Pass {
+  const ops::OpSet* ops;
+  ops::Mask mask;
+  ops::Angles angles;
+};
+
+/// The decoder block: attention, then an MLP, each added to the stream from a normed copy of it.
+class Block {
+ public:
+  static params::UnitSpec parameters(const Shape& shape, int64_t layer);
+
+  Block(const Shape& shape, int64_t layer, const params::Store& store);
+
+  /// stream [N, D], fp32. With a `slot`, the tokens continue the sequence that is cached there.
+  at::Tensor forward(const at::Tensor& stream, const Pass& pass, ops::KvSlot* slot) const;
+
+ private:
+  at::Tensor attend(const at::Tensor& normed, const Pass& pass, ops::KvSlot* slot) const;
+
+  int64_t kv_heads_;
+  int64_t head_dim_;
+  ops::RmsNorm attention_norm_;
+  ops::Projection qkv_;
+  ops::Projection out_;
+  ops::RmsNorm mlp_norm_;
+  ops::Projection gate_up_;
+  ops::Projection down_;
+};
+
+/// The pieces that blocks, the embedding and the head are described and bound with.
+params::ParameterSpec gain_spec(const Shape& shape, std::string name);
+ops::RmsNorm bind_norm(const Shape& shape, const params::Store& store, const std::string& name);
+
+}  // namespace ingot::model

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "model/shape.h"
+
+// What a training step costs, by arithmetic alone.
+namespace ingot::model {
+
+struct TokenFlops {
+  double weights;    // 6 per weight that a token multiplies: the head counts, the lookup does not
+  double attention;  // as if no key were masked
+
+  /// The usual basis of MFU.
+  double full() const { return weights + attention; }
+  /// With causal attention at half.
+  double causal() const { return weights + attention / 2; }
+};
+
+/// Of the forward and backward passes, with no credit for recomputation.
+TokenFlops token_flops(const Shape& shape, int64_t seq_len);
+
+struct PassSize {
+  int64_t tokens;
+  int64_t loss_chunk;
+  int64_t element_bytes;  // of the compute type
+  bool recompute;
+};
+
+/// The most that one forward and backward pass of the tuned ops holds, parameters aside.
+double activation_bytes(const Shape& shape, const PassSize& pass);
+
+}  // namespace ingot::model

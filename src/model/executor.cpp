@@ -1,0 +1,79 @@
+#include "model/executor.h"
+
+#include <ATen/TensorOperators.h>
+#include <c10/core/GradMode.h>
+
+#include <utility>
+
+#include "ops/autograd.h"
+
+namespace ingot::model {
+namespace {
+
+/// What the backward pass needs of one segment.
+struct Visit {
+  Signals inputs;   // leaves of the segment's graph
+  Signals outputs;  // its roots; empty if the segment is to be run again
+};
+
+Signals leaves_for(const Segment& segment, const Signals& signals) {
+  Signals inputs;
+  for (const auto& name : segment.reads) {
+    inputs[name] = signals.at(name).variable_data().requires_grad_(c10::GradMode::is_enabled());
+  }
+  return inputs;
+}
+
+void publish(const Signals& outputs, Signals& signals) {
+  for (const auto& [name, tensor] : outputs) signals[name] = tensor.variable_data();
+}
+
+/// Takes the gradients of the segment's outputs out of `grads`, and adds those of its inputs.
+void step_back(const Visit& visit, Signals& grads) {
+  ops::Tensors outputs;
+  ops::Tensors output_grads;
+  for (const auto& [name, tensor] : visit.outputs) {
+    outputs.push_back(tensor);
+    output_grads.push_back(std::exchange(grads[name], {}));
+  }
+  ops::Tensors inputs;
+  for (const auto& [name, tensor] : visit.inputs) inputs.push_back(tensor);
+  const auto input_grads = ops::backpropagate(outputs, output_grads, inputs);
+  auto grad = input_grads.begin();
+  for (const auto& [name, tensor] : visit.inputs) {
+    at::Tensor& sum = grads[name];
+    if (grad->defined()) sum = sum.defined() ? sum + *grad : *grad;
+    ++grad;
+  }
+}
+
+}  // namespace
+
+Signals run_forward(const std::vector<Segment>& segments) {
+  const c10::NoGradGuard no_gradients;
+  Signals signals;
+  for (const auto& segment : segments) publish(segment.run(leaves_for(segment, signals)), signals);
+  return signals;
+}
+
+Signals run_forward_backward(const std::vector<Segment>& segments, const std::string& objective) {
+  Signals signals;
+  std::vector<Visit> visits;
+  for (const auto& segment : segments) {
+    Visit& visit = visits.emplace_back(Visit{.inputs = leaves_for(segment, signals)});
+    const c10::AutoGradMode records(!segment.recompute);
+    Signals outputs = segment.run(visit.inputs);
+    publish(outputs, signals);
+    if (!segment.recompute) visit.outputs = std::move(outputs);
+  }
+
+  Signals grads{{objective, signals.at(objective).new_ones({})}};
+  for (; !visits.empty(); visits.pop_back()) {
+    const Segment& segment = segments[visits.size() - 1];
+    if (segment.recompute) visits.back().outputs = segment.run(visits.back().inputs);
+    step_back(visits.back(), grads);
+  }
+  return signals;
+}
+
+}  // namespace ingot::model

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+// A pass through a model is a list of segments over named tensors. Autograd works inside a
+// segment; the executor carries gradients between them, and decides what is kept or run again.
+namespace ingot::model {
+
+using Signals = std::map<std::string, at::Tensor>;
+
+struct Segment {
+  /// The floating-point signals that `run` gets, each as the latest segment to write it left it.
+  std::vector<std::string> reads;
+  /// Returns the signals that it writes. A list may name the same weights more than once.
+  std::function<Signals(const Signals&)> run;
+  /// Keep only the inputs, and run again for the backward pass.
+  bool recompute = false;
+};
+
+/// Returns every signal's last value. Records no gradient.
+Signals run_forward(const std::vector<Segment>& segments);
+
+/// The same, and adds the gradient of the scalar signal `objective` to the weights' buffers.
+Signals run_forward_backward(const std::vector<Segment>& segments, const std::string& objective);
+
+}  // namespace ingot::model

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/json.h"
+#include "model/model_config.h"
+#include "params/store.h"
+#include "text/tokenizer.h"
+
+// Models in Hugging Face's layout: config.json, safetensors, and a tokenizer.
+namespace ingot::model {
+
+class ModelFolder {
+ public:
+  /// `path` is the folder, a file in it, a config under any name, or a run with a finished model.
+  explicit ModelFolder(const fs::path& path);
+
+  const fs::path& path() const { return path_; }
+  const Json& fields() const { return fields_; }
+  /// generation_config.json; null if there is none.
+  const Json& generation_fields() const { return generation_fields_; }
+
+  /// The family and shape that config.json describes.
+  ModelConfig config() const;
+
+  /// The ids that end a text, by config.json and generation_config.json.
+  std::vector<text::TokenId> end_ids() const;
+
+  /// An InputError unless the files hold all of these tensors. Warns of tensors left over.
+  void check_weights(const std::vector<params::UnitSpec>& units) const;
+  void load_weights(params::Store& store) const;
+
+ private:
+  fs::path path_;
+  fs::path config_file_;
+  Json fields_;
+  Json generation_fields_;
+};
+
+struct ModelToSave {
+  const ModelConfig& config;
+  const params::Store& store;
+  at::ScalarType type;
+  const text::Tokenizer* tokenizer;  // may be null
+  const ModelFolder* source;         // whose other fields carry over; may be null
+};
+
+/// Writes a folder that `transformers` loads, whole or not at all.
+void save_model(const fs::path& folder, const ModelToSave& model);
+
+}  // namespace ingot::model

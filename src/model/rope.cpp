@@ -1,0 +1,105 @@
+#include "model/rope.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "base/error.h"
+
+namespace ingot::model {
+namespace {
+
+constexpr double kTurn = 2 * std::numbers::pi;
+
+double needed(const std::optional<double>& field, std::string_view name) {
+  if (field) return *field;
+  throw InputError({.key = "model.rope_scaling",
+                    .cause = fmt::format("this rope_type needs the field {}", name),
+                    .fix = fmt::format("set model.rope_scaling.{}", name)});
+}
+
+/// Moves `frequency` towards frequency / factor by `share`, which is clamped to 0 … 1.
+void slow_down(float& frequency, double factor, double share) {
+  frequency =
+      static_cast<float>(std::lerp(frequency, frequency / factor, std::clamp(share, 0.0, 1.0)));
+}
+
+void apply_llama3(const RopeScaling& scaling, double factor, double original, Rope& rope) {
+  const double low = needed(scaling.low_freq_factor, "low_freq_factor");
+  const double high = needed(scaling.high_freq_factor, "high_freq_factor");
+  for (float& frequency : rope.frequencies) {
+    slow_down(frequency, factor, 1 - (original * frequency / kTurn - low) / (high - low));
+  }
+}
+
+void apply_yarn(const RopeScaling& scaling, double factor, double original, double theta,
+                Rope& rope) {
+  const auto pairs = static_cast<double>(rope.frequencies.size());
+  const auto pair_that_turns = [&](double turns) {
+    return pairs * std::log(original / (kTurn * turns)) / std::log(theta);
+  };
+  double low = pair_that_turns(scaling.beta_fast.value_or(32));
+  double high = pair_that_turns(scaling.beta_slow.value_or(1));
+  if (scaling.truncate.value_or(true)) {
+    low = std::floor(low);
+    high = std::ceil(high);
+  }
+  low = std::max(low, 0.0);
+  high = std::min(high, 2 * pairs - 1);
+  if (high == low) high += 0.001;
+  for (size_t pair = 0; pair < rope.frequencies.size(); ++pair) {
+    slow_down(rope.frequencies[pair], factor, (static_cast<double>(pair) - low) / (high - low));
+  }
+  const auto gain = [&](double weight) { return 1 + 0.1 * weight * std::log(factor); };
+  const double mscale = scaling.mscale.value_or(0);
+  const double all_dim = scaling.mscale_all_dim.value_or(0);
+  rope.amplitude = scaling.attention_factor.value_or(
+      mscale != 0 && all_dim != 0 ? gain(mscale) / gain(all_dim) : gain(1));
+}
+
+}  // namespace
+
+void RopeScaling::describe(config::Keys& key) {
+  const std::vector<std::string> types{"default", "linear", "llama3", "yarn"};
+  key("rope_type", rope_type, "How the frequencies are stretched.").one_of(types);
+  key("type", type, "The older spelling of rope_type.").one_of(types);
+  key("rope_theta", rope_theta, "Replaces model.rope_theta.").above(1);
+  key("factor", factor, "How many times longer the context becomes.").at_least(1);
+  key("original_max_position_embeddings", original_max_position_embeddings,
+      "The context before stretching; null is max_position_embeddings.")
+      .at_least(1);
+  key("low_freq_factor", low_freq_factor, "llama3: pairs with fewer turns are slowed in full.");
+  key("high_freq_factor", high_freq_factor, "llama3: pairs with more turns are left alone.");
+  key("beta_fast", beta_fast, "yarn: pairs with more turns are left alone; null is 32.").above(0);
+  key("beta_slow", beta_slow, "yarn: pairs with fewer are slowed in full; null is 1.").above(0);
+  key("attention_factor", attention_factor, "yarn: multiplies cos and sin.").above(0);
+  key("mscale", mscale, "yarn: with mscale_all_dim, gives the default attention_factor.");
+  key("mscale_all_dim", mscale_all_dim, "yarn: see mscale.");
+  key("truncate", truncate, "yarn: whether the ramp ends on whole pairs; null is true.");
+}
+
+Rope make_rope(int64_t head_dim, double theta, const std::optional<RopeScaling>& scaling,
+               int64_t context) {
+  Rope rope;
+  // In fp32, as transformers has it: a distant position magnifies the last bit of a frequency.
+  for (int64_t channel = 0; channel < head_dim; channel += 2) {
+    const float exponent = static_cast<float>(channel) / static_cast<float>(head_dim);
+    rope.frequencies.push_back(1 / std::pow(static_cast<float>(theta), exponent));
+  }
+  if (!scaling) return rope;
+  const double factor = needed(scaling->factor, "factor");
+  const auto original =
+      static_cast<double>(scaling->original_max_position_embeddings.value_or(context));
+  if (scaling->rope_type == "llama3") {
+    apply_llama3(*scaling, factor, original, rope);
+  } else if (scaling->rope_type == "yarn") {
+    apply_yarn(*scaling, factor, original, theta, rope);
+  } else {
+    for (float& frequency : rope.frequencies) slow_down(frequency, factor, 1);
+  }
+  return rope;
+}
+
+}  // namespace ingot::model

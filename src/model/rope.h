@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/keys.h"
+
+namespace ingot::model {
+
+/// A config.json's `rope_scaling` or `rope_parameters`.
+struct RopeScaling {
+  std::optional<std::string> rope_type;
+  std::optional<std::string> type;
+  std::optional<double> rope_theta;
+  std::optional<double> factor;
+  std::optional<int64_t> original_max_position_embeddings;
+  std::optional<double> low_freq_factor;
+  std::optional<double> high_freq_factor;
+  std::optional<double> beta_fast;
+  std::optional<double> beta_slow;
+  std::optional<double> attention_factor;
+  std::optional<double> mscale;
+  std::optional<double> mscale_all_dim;
+  std::optional<bool> truncate;
+
+  void describe(config::Keys& key);
+};
+
+struct Rope {
+  std::vector<float> frequencies;  // radians per position, for each pair of a head
+  double amplitude = 1;            // of cos and sin
+};
+
+/// A scaling that lacks a field of its type is an InputError.
+Rope make_rope(int64_t head_dim, double theta, const std::optional<RopeScaling>& scaling,
+               int64_t context);
+
+}  // namespace ingot::model

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+#include "model/rope.h"
+
+namespace ingot::model {
+
+/// The decoder's sizes and options, whatever family they came from.
+struct Shape {
+  int64_t vocab;      // V
+  int64_t width;      // D
+  int64_t mlp_width;  // I
+  int64_t layers;     // L
+  int64_t heads;      // H
+  int64_t kv_heads;   // K
+  int64_t head_dim;   // d
+  int64_t context;    // the longest sequence that it was made for
+  bool tied = false;
+  bool attention_bias = false;
+  bool mlp_bias = false;
+  double norm_eps = 1e-6;
+  double init_deviation = 0.02;
+  Rope rope;
+};
+
+}  // namespace ingot::model

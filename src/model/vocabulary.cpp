@@ -1,0 +1,68 @@
+#include "model/vocabulary.h"
+
+#include <fmt/format.h>
+
+#include "base/error.h"
+
+namespace ingot::config {
+
+model::TokenizerName Codec<model::TokenizerName>::read(const Value& value, const std::string& key) {
+  if (value.text == text::kBytesTokenizer) return {value.text};
+  return {Codec<fs::path>::read(value, key).string()};
+}
+
+Value Codec<model::TokenizerName>::write(const model::TokenizerName& name) {
+  if (name.source == text::kBytesTokenizer) return Value::plain(name.source);
+  return Codec<fs::path>::write(name.source);
+}
+
+}  // namespace ingot::config
+
+namespace ingot::model {
+
+void TokenizerConfig::describe(config::Keys& key) {
+  key("tokenizer", tokenizer,
+      "bytes (256 byte ids and end-of-text 256), a tokenizer.json or its folder. auto is the "
+      "model's own, else bytes for text and none for token files.");
+}
+
+std::shared_ptr<const text::Tokenizer> TokenizerConfig::load(const ModelFolder* folder) {
+  if (!tokenizer && folder != nullptr && text::has_tokenizer(folder->path())) {
+    tokenizer = TokenizerName{absolute_path(folder->path()).string()};
+  }
+  return tokenizer ? text::load_tokenizer(tokenizer->source) : nullptr;
+}
+
+void check_same_tokens(const text::Tokenizer& tokenizer, const ModelFolder& folder) {
+  if (!text::has_tokenizer(folder.path())) return;
+  const auto own = text::load_tokenizer(absolute_path(folder.path()).string());
+  if (const auto id = text::first_difference(tokenizer, *own)) {
+    throw InputError({
+        .key = "tokenizer",
+        .cause = fmt::format("id {} is {:?}, but the weights of {} learnt it as {:?}", *id,
+                             tokenizer.bytes_of(*id), folder.path().string(), own->bytes_of(*id)),
+        .fix = "leave the key out to use the model's own tokenizer",
+    });
+  }
+}
+
+void check_fits(const text::Tokenizer& tokenizer, int64_t vocab_size) {
+  if (tokenizer.size() <= vocab_size) return;
+  throw InputError({
+      .key = "model.vocab_size",
+      .cause = fmt::format("the model has {} rows, but the tokenizer has ids up to {}", vocab_size,
+                           tokenizer.size() - 1),
+      .fix = fmt::format("use the model's own tokenizer, or train fresh weights with "
+                         "model.vocab_size={}",
+                         tokenizer.size()),
+  });
+}
+
+void refuse_missing_tokenizer(const ModelFolder& folder) {
+  throw InputError(
+      {.place = folder.path().string(),
+       .cause = "the model has no tokenizer.json, so it cannot read or write text",
+       .fix = "name the one that it was trained with: tokenizer=PATH, or tokenizer=bytes"});
+}
+
+}  // namespace ingot::model
