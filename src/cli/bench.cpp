@@ -1,0 +1,56 @@
+#include <fmt/format.h>
+
+#include "base/console.h"
+#include "base/units.h"
+#include "cli/run_command.h"
+#include "train/benchmark.h"
+
+namespace ingot::cli {
+namespace {
+
+std::string as_text(const Json& figures) {
+  const double flops = figures["flops_per_second"];
+  const double gemm = figures["gemm_flops_per_second"];
+  return fmt::format(
+      "speed        {} tokens/s ({:.3g} s a step; median of {}, {}, {} threads)\n"
+      "arithmetic   {:.1f} GFLOP/s, {:.2f} of a large product's {:.1f}\n"
+      "peak memory  {}\n"
+      "first step   {:.2f} s after launch\n",
+      format_count(figures["tokens_per_second"]), figures["step_seconds"].get<double>(),
+      figures["steps"].get<int64_t>(), figures["precision"].get<std::string>(),
+      figures["threads"].get<int64_t>(), flops / 1e9, flops / gemm, gemm / 1e9,
+      format_bytes(figures["peak_memory_bytes"]), figures["first_step_seconds"].get<double>());
+}
+
+class Bench final : public RunCommand {
+ public:
+  std::string summary() const override { return "Time whole optimizer steps on random tokens."; }
+
+  std::vector<Option> options() override {
+    return {
+        {"--json", "Print one JSON object.", &json_},
+        {"--steps", "Steps to time. Default: at least 3, for about 5 seconds.", &steps_, "N"},
+        {"--warmup", "Steps before those. Default: 1.", &warmup_, "N"},
+    };
+  }
+
+  ExitStatus run(const config::Settings& settings) override {
+    train::BenchmarkOptions options;
+    read_flag("--steps", steps_, options.steps, [](config::Key& key) { key.at_least(1); });
+    read_flag("--warmup", warmup_, options.warmup, [](config::Key& key) { key.at_least(0); });
+    const auto figures = train::run_benchmark(train::make_plan(settings), options);
+    console::print(json_ ? json_line(figures) : as_text(figures));
+    return kDone;
+  }
+
+ private:
+  bool json_ = false;
+  std::optional<std::string> steps_;
+  std::optional<std::string> warmup_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> bench_command() { return std::make_unique<Bench>(); }
+
+}  // namespace ingot::cli

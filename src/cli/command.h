@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "config/keys.h"
+#include "config/settings.h"
+
+// A command is data: its options and what it runs. Only main.cpp knows the parsing library.
+namespace ingot::cli {
+
+enum ExitStatus : int { kDone = 0, kFailed = 1, kBadInput = 2, kStopped = 75 };
+
+struct Option {
+  std::string name;  // "--flag", or in capitals for a positional argument, which is required
+  std::string help;
+  std::variant<bool*, std::optional<std::string>*, std::vector<std::string>*> target;
+  std::string value_name;
+};
+
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  virtual std::string summary() const = 0;
+  virtual std::vector<Option> options() { return {}; }
+  /// The config keys that it takes from run files and `key=value` arguments, with their defaults.
+  virtual config::Keys keys() = 0;
+  virtual ExitStatus run(const config::Settings& settings) = 0;
+};
+
+/// Reads a flag's text by the rules of a config key, if the flag was given.
+template <class T>
+void read_flag(const std::string& name, const std::optional<std::string>& text, T& field,
+               const std::function<void(config::Key&)>& limits) {
+  if (!text) return;
+  config::Keys key;
+  limits(key(name, field, ""));
+  auto given = config::Value::map();
+  given[name] = config::Value::plain(*text);
+  key.read(given);
+}
+
+std::unique_ptr<Command> demo_command();
+std::unique_ptr<Command> train_command();
+std::unique_ptr<Command> plan_command();
+std::unique_ptr<Command> eval_command();
+std::unique_ptr<Command> generate_command();
+std::unique_ptr<Command> tokenize_command();
+std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> keys_command();
+
+}  // namespace ingot::cli

@@ -1,0 +1,108 @@
+#include "infer/generate.h"
+
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "base/unicode.h"
+#include "cli/command.h"
+#include "infer/trained_model.h"
+
+namespace ingot::cli {
+namespace {
+
+void require_utf8(std::string_view prompt, const char* place) {
+  if (const size_t valid = valid_utf8_prefix(prompt); valid < prompt.size()) {
+    throw InputError({.place = place,
+                      .cause = fmt::format("byte {} of the prompt is not UTF-8", valid),
+                      .fix = "set the terminal or the script to UTF-8"});
+  }
+}
+
+/// Calls `answer` for each line of stdin that is not empty, until its end or a word to leave.
+void for_each_prompt(const std::function<void(const std::string&)>& answer) {
+  const bool interactive = console::is_terminal(stdin);
+  if (interactive) console::note("Type a text for the model to continue; quit or Ctrl-D leaves.");
+  while (true) {
+    if (interactive) std::cerr << "> ";
+    std::string line;
+    if (!std::getline(std::cin, line)) return;
+    if (line.ends_with('\r')) line.pop_back();
+    if (line == "quit" || line == "exit" || line == "q") return;
+    require_utf8(line, "stdin");
+    if (!line.empty()) answer(line);
+  }
+}
+
+class Generate final : public Command {
+ public:
+  std::string summary() const override { return "Continue a text with a model."; }
+  config::Keys keys() override { return config::Keys::of(config_); }
+
+  std::vector<Option> options() override {
+    return {
+        {"MODEL", "A model folder, or a finished run.", &model_},
+        {"--prompt", "The text to continue. Without it, each line of stdin is one.", &prompt_,
+         "TEXT"},
+        {"--max-tokens", "The most tokens to add. Default: 256.", &max_tokens_, "N"},
+        {"--temperature", "0 takes the likeliest token. Default: 0.8.", &temperature_, "T"},
+        {"--top-k", "Sample from the K likeliest tokens. Default: 0, which is all.", &top_k_, "K"},
+        {"--top-p", "Sample from the likeliest tokens that together reach P. Default: 1.", &top_p_,
+         "P"},
+        {"--seed", "The same as seed=S.", &seed_, "S"},
+    };
+  }
+
+  ExitStatus run(const config::Settings& settings) override {
+    keys().read(settings.root());
+    infer::Generation generation = read_flags();
+    if (prompt_) require_utf8(*prompt_, "--prompt");
+    const infer::TrainedModel model(model_.value(), config_);
+    const text::Tokenizer& tokenizer = model.tokenizer();
+    generation.end_ids = model.folder().end_ids();
+    const auto decoder = model.load();
+    const auto answer = [&](const std::string& prompt) {
+      infer::generate(*decoder, tokenizer, prompt, generation, console::print);
+      // A program that gave one prompt gets exactly the continuation.
+      if (!prompt_ || console::is_terminal(stdout)) console::print("\n");
+      ++generation.seed;
+    };
+    if (prompt_) {
+      answer(*prompt_);
+    } else {
+      for_each_prompt(answer);
+    }
+    return kDone;
+  }
+
+ private:
+  infer::Generation read_flags() {
+    const auto not_negative = [](config::Key& key) { key.at_least(0); };
+    infer::Generation generation;
+    read_flag("--max-tokens", max_tokens_, generation.max_tokens, not_negative);
+    read_flag("--temperature", temperature_, generation.sampling.temperature, not_negative);
+    read_flag("--top-k", top_k_, generation.sampling.top_k, not_negative);
+    read_flag("--top-p", top_p_, generation.sampling.top_p,
+              [](config::Key& key) { key.above(0).at_most(1); });
+    read_flag("--seed", seed_, config_.seed, not_negative);
+    generation.seed = config_.seed;
+    return generation;
+  }
+
+  std::optional<std::string> model_;
+  std::optional<std::string> prompt_;
+  std::optional<std::string> max_tokens_;
+  std::optional<std::string> temperature_;
+  std::optional<std::string> top_k_;
+  std::optional<std::string> top_p_;
+  std::optional<std::string> seed_;
+  infer::InferenceConfig config_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> generate_command() { return std::make_unique<Generate>(); }
+
+}  // namespace ingot::cli

@@ -1,0 +1,123 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <new>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "cli/command.h"
+#include "config/reference.h"
+
+namespace ingot::cli {
+namespace {
+
+struct Entry {
+  std::string name;
+  std::unique_ptr<Command> command;
+};
+
+std::vector<Entry> all_commands() {
+  std::vector<Entry> table;
+  table.push_back({"demo", demo_command()});
+  table.push_back({"train", train_command()});
+  table.push_back({"plan", plan_command()});
+  table.push_back({"eval", eval_command()});
+  table.push_back({"generate", generate_command()});
+  table.push_back({"tokenize", tokenize_command()});
+  table.push_back({"bench", bench_command()});
+  table.push_back({"keys", keys_command()});
+  return table;
+}
+
+void add_option(CLI::App& app, const Option& option) {
+  if (auto* const* flag = std::get_if<bool*>(&option.target)) {
+    app.add_flag(option.name, **flag, option.help);
+  } else if (auto* const* list = std::get_if<std::vector<std::string>*>(&option.target)) {
+    app.add_option(option.name, **list, option.help)
+        ->type_name(option.value_name)
+        ->allow_extra_args(false);
+  } else {
+    auto* target = std::get<std::optional<std::string>*>(option.target);
+    app.add_option_function<std::string>(
+           option.name, [target](const std::string& text) { *target = text; }, option.help)
+        ->type_name(option.value_name)
+        ->required(!option.name.starts_with('-'))
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  }
+}
+
+/// The help of the program, or of the command that was named, with its keys.
+std::string help_text(const CLI::App& app, Command* command) {
+  const auto keys = command == nullptr ? "" : config::key_help(command->keys());
+  return app.help() + (keys.empty() ? "" : "\nKEYS, with their defaults:\n" + keys);
+}
+
+[[noreturn]] void refuse_usage(const CLI::App& app, const std::vector<Entry>& table,
+                               const std::string& first_word, const CLI::ParseError& error) {
+  if (!app.get_subcommands().empty()) {
+    const auto name = "ingot " + app.get_subcommands().front()->get_name();
+    throw InputError(
+        {.place = name, .cause = error.what(), .fix = fmt::format("see `{} --help`", name)});
+  }
+  std::vector<std::string> names;
+  names.reserve(table.size());
+  for (const auto& entry : table) names.push_back(entry.name);
+  const auto nearest = nearest_word(first_word, names);
+  throw InputError({
+      .place = "ingot",
+      .cause = first_word.empty() ? "no command was given" : "there is no command " + first_word,
+      .fix = nearest.empty()
+                 ? fmt::format("use {}; see `ingot --help`", config::alternatives(names))
+                 : fmt::format("did you mean {}?", nearest),
+  });
+}
+
+ExitStatus run(int argc, char** argv, config::Settings& settings) {
+  CLI::App app("Trains language models.", "ingot");
+  app.set_version_flag("--version", INGOT_VERSION);
+  app.require_subcommand(1);
+  const auto table = all_commands();
+  std::vector<std::string> arguments;
+  Command* named = nullptr;
+  for (const auto& entry : table) {
+    auto* parser = app.add_subcommand(entry.name, entry.command->summary());
+    parser->preparse_callback([&](size_t /*remaining*/) { named = entry.command.get(); });
+    for (const auto& option : entry.command->options()) add_option(*parser, option);
+    parser->add_option("SETTINGS", arguments, "Run files and key=value overrides; later ones win.")
+        ->type_name("");
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForVersion&) {
+    console::print("ingot " INGOT_VERSION "\n");
+    return kDone;
+  } catch (const CLI::Success&) {
+    console::print(help_text(app, named));
+    return kDone;
+  } catch (const CLI::ParseError& error) {
+    refuse_usage(app, table, argc > 1 ? argv[1] : "", error);
+  }
+  settings.add_arguments(arguments);
+  return named->run(settings);
+}
+
+}  // namespace
+}  // namespace ingot::cli
+
+int main(int argc, char** argv) {
+  using namespace ingot;
+  const auto fail = [](cli::ExitStatus status, std::string_view message) {
+    console::note(fmt::format("error: {}", message));
+    return status;
+  };
+  config::Settings settings;
+  try {
+    return cli::run(argc, argv, settings);
+  } catch (const InputError& error) {
+    return fail(cli::kBadInput, settings.locate(error).what());
+  } catch (const std::bad_alloc&) {
+    return fail(cli::kFailed, "out of memory");
+  } catch (const std::exception& error) {
+    return fail(cli::kFailed, error.what());
+  }
+}

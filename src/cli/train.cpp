@@ -1,0 +1,32 @@
+#include "cli/run_command.h"
+#include "train/run.h"
+
+namespace ingot::cli {
+namespace {
+
+class Train final : public RunCommand {
+ public:
+  std::string summary() const override { return "Train a model, or go on with the run in `out`."; }
+
+  std::vector<Option> options() override {
+    return {
+        {"--restart", "Delete the run's checkpoints, model and metrics, and start afresh.",
+         &options_.restart},
+        {"--allow-change", "Resume although this key has changed. May be repeated.",
+         &options_.allowed_changes, "KEY"},
+    };
+  }
+
+  ExitStatus run(const config::Settings& settings) override {
+    return train::run(settings, options_) == train::Outcome::kStopped ? kStopped : kDone;
+  }
+
+ private:
+  train::RunOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> train_command() { return std::make_unique<Train>(); }
+
+}  // namespace ingot::cli

@@ -1,0 +1,103 @@
+#include "train/benchmark.h"
+
+#include <algorithm>
+
+#include "base/process.h"
+#include "base/random.h"
+#include "model/cost.h"
+#include "ops/gemm.h"
+#include "train/trainer.h"
+
+namespace ingot::train {
+namespace {
+
+constexpr int64_t kFewestSteps = 3;
+constexpr double kUsualSeconds = 5;
+
+class RandomRows final : public data::Rows {
+ public:
+  explicit RandomRows(const Plan& plan)
+      : random_(plan.config.seed, "bench"),
+        length_(plan.config.train.seq_len.value()),
+        vocab_(plan.shape.vocab) {}
+
+  int64_t rows_per_epoch() const override { return 1; }
+
+  data::Batch read(int64_t first, int64_t count) const override {
+    data::Batch batch{.rows = count, .length = length_};
+    for (int64_t token = first * length_; token < (first + count) * length_; ++token) {
+      batch.inputs.push_back(static_cast<int32_t>(random_.bits(token) % vocab_));
+      batch.targets.push_back(static_cast<int32_t>(random_.bits(token + 1) % vocab_));
+      batch.positions.push_back(static_cast<int32_t>(token % length_));
+    }
+    return batch;
+  }
+
+ private:
+  Random random_;
+  int64_t length_;
+  int64_t vocab_;
+};
+
+struct Timings {
+  std::vector<double> steps;
+  double first_step_seconds = 0;
+};
+
+Timings time_steps(const Plan& plan, const BenchmarkOptions& options) {
+  const RandomRows rows(plan);
+  Trainer trainer(plan);
+  trainer.start_fresh();
+  Timings timings;
+  double total = 0;
+  const auto enough = [&] {
+    const int64_t count = std::ssize(timings.steps);
+    return options.steps ? count >= *options.steps
+                         : count >= kFewestSteps && total >= kUsualSeconds;
+  };
+  for (int64_t step = 0; !enough(); ++step) {
+    const double seconds = trainer.step(rows).seconds;
+    if (step == 0) timings.first_step_seconds = seconds_since_launch();
+    if (step < options.warmup) continue;
+    timings.steps.push_back(seconds);
+    total += seconds;
+  }
+  return timings;
+}
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+}  // namespace
+
+Json run_benchmark(Plan plan, const BenchmarkOptions& options) {
+  require_memory(plan.memory, static_cast<double>(usable_memory_bytes()));
+  // The number of steps is not known beforehand, so no schedule fits it.
+  plan.config.schedule = {.name = "constant"};
+  const Timings timings = time_steps(plan, options);
+  const int64_t peak_memory = peak_resident_bytes();
+
+  double gemm_rate = 0;
+  for (const int64_t size : {768, 1536}) {
+    gemm_rate = std::max(gemm_rate, ops::measure_gemm_rate(size, plan.runtime.compute_type,
+                                                           plan.runtime.device, /*seconds=*/0.4));
+  }
+  const double seconds = median(timings.steps);
+  const double speed = static_cast<double>(plan.step_tokens()) / seconds;
+  return {
+      {"tokens_per_second", speed},
+      {"flops_per_second",
+       speed * model::token_flops(plan.shape, plan.config.train.seq_len.value()).causal()},
+      {"gemm_flops_per_second", gemm_rate},
+      {"peak_memory_bytes", peak_memory},
+      {"first_step_seconds", timings.first_step_seconds},
+      {"step_seconds", seconds},
+      {"steps", timings.steps.size()},
+      {"precision", config::spelling(plan.config.runtime.precision.value())},
+      {"threads", plan.config.runtime.threads.value()},
+  };
+}
+
+}  // namespace ingot::train

@@ -1,0 +1,69 @@
+#include "train/memory.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "model/cost.h"
+#include "model/decoder.h"
+#include "optim/optimizer.h"
+
+namespace ingot::train {
+namespace {
+
+/// Enough for efficient products; more only costs memory and cache.
+constexpr int64_t kTokensPerPass = 1024;
+constexpr double kProgramBytes = 150e6;
+/// Other processes need some memory too.
+constexpr double kUsableShare = 0.8;
+
+}  // namespace
+
+MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, double available) {
+  TrainConfig& train = run.train;
+  const auto units = model::Decoder::parameters(shape);
+  const auto parameters = static_cast<double>(params::parameter_count(units));
+  const bool mixed = run.runtime.precision == ops::Precision::kBf16Mixed;
+  MemoryEstimate memory{.weights = parameters * (mixed ? 6 : 4),
+                        .gradients = parameters * 4,
+                        .optimizer = optim::state_bytes(run.optim, units),
+                        .program = kProgramBytes};
+  const int64_t seq_len = train.seq_len.value();
+  const int64_t batch = train.batch_size.value();
+  const int64_t chunk = train.loss_chunk.value_or(ops::default_loss_chunk(shape.vocab));
+  const auto fits = [&](int64_t rows, Recompute recompute) {
+    memory.activations = model::activation_bytes(
+        shape, {rows * seq_len, chunk, mixed ? 2 : 4, recompute == Recompute::kFull});
+    return memory.total() <= kUsableShare * available;
+  };
+
+  const int64_t passes =
+      ceil_div(batch, ceil_div(kTokensPerPass * *run.runtime.threads / 2, seq_len));
+  int64_t rows = std::min(batch, train.micro_batch.value_or(ceil_div(batch, passes)));
+  const int64_t fewest = train.micro_batch ? rows : 1;
+  const Recompute recompute = train.recompute.value_or(
+      fits(fewest, Recompute::kNone) ? Recompute::kNone : Recompute::kFull);
+  while (!fits(rows, recompute) && rows > fewest) rows /= 2;
+  train.micro_batch = rows;
+  train.recompute = recompute;
+  train.loss_chunk = chunk;
+  return memory;
+}
+
+void require_memory(const MemoryEstimate& memory, double available) {
+  if (memory.total() <= available) return;
+  const bool model_fits = memory.total() - memory.activations <= available;
+  throw InputError({
+      .key = model_fits ? "train.seq_len" : "model",
+      .cause = fmt::format(
+          "the run needs about {} of memory ({} of it for activations), but there is {}",
+          format_bytes(memory.total()), format_bytes(memory.activations), format_bytes(available)),
+      .fix = model_fits
+                 ? "set train.micro_batch=1 and train.recompute=full, or shorten train.seq_len"
+                 : "choose a smaller model; `ingot plan` shows what each needs",
+  });
+}
+
+}  // namespace ingot::train

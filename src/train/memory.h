@@ -1,0 +1,25 @@
+#pragma once
+
+#include "train/run_config.h"
+
+namespace ingot::train {
+
+/// Bytes at the peak of a step, by arithmetic.
+struct MemoryEstimate {
+  double weights = 0;  // with any copy in the compute type
+  double gradients = 0;
+  double optimizer = 0;
+  double activations = 0;
+  double program = 0;  // libraries and their working memory
+
+  double total() const { return weights + gradients + optimizer + activations + program; }
+};
+
+/// Chooses the loss chunk, the micro-batch and recomputation where they are auto: the fastest that
+/// fit in `available` bytes, or else the leanest.
+MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, double available);
+
+/// An InputError, with what to change, if the run needs more than `available` bytes.
+void require_memory(const MemoryEstimate& memory, double available);
+
+}  // namespace ingot::train

@@ -1,0 +1,182 @@
+#include "train/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "base/process.h"
+#include "base/units.h"
+#include "data/documents.h"
+#include "model/decoder.h"
+#include "train/defaults.h"
+
+namespace ingot::train {
+namespace {
+
+/// Puts the source model's config.json beneath what the user set.
+void open_source(const config::Value& given, Plan& plan) {
+  const model::ModelConfig& named = plan.config.model;
+  if (named.from && named.config) {
+    throw InputError({.key = "model.config",
+                      .cause = "model.from is set too, and brings its own shape",
+                      .fix = "keep model.from for its weights, or model.config for fresh ones"});
+  }
+  const auto path = named.from ? named.from : named.config;
+  if (!path) return;
+  RunConfig defaults{.model = plan.source.emplace(*path).config()};
+  model::ShapeConfig& shape = defaults.model.shape;
+  if (given.find("model.rope_parameters") != nullptr) shape.rope_scaling.reset();
+  const auto stored = config::Keys::of(shape).write();
+  plan.config = read_run_config(given, defaults);
+  // Here `auto` means the source's value.
+  for (const auto& key : config::Keys::of(plan.config.model.shape).list()) {
+    if (key.write().is("auto")) key.read(*stored.find(key.name), key.name);
+  }
+}
+
+bool reads_text(const data::DataConfig& config) {
+  for (const auto& paths : {config.train.value_or(data::Paths()), config.valid.paths}) {
+    for (const auto& path : paths.items) {
+      if (!std::ranges::all_of(data::expand_paths(path), data::is_token_file)) return true;
+    }
+  }
+  return false;
+}
+
+void choose_tokenizer(Plan& plan) {
+  RunConfig& run = plan.config;
+  const bool named = run.text.tokenizer.has_value();
+  plan.tokenizer = run.text.load(plan.source ? &*plan.source : nullptr);
+  if (run.model.from && named) model::check_same_tokens(*plan.tokenizer, plan.source.value());
+  const bool lacks_vocabulary = !run.data.has_train() && !run.model.shape.vocab_size;
+  if (plan.tokenizer || !(reads_text(run.data) || lacks_vocabulary)) return;
+  run.text.tokenizer = model::TokenizerName{std::string(text::kBytesTokenizer)};
+  plan.tokenizer = run.text.load(nullptr);
+  if (run.model.from && run.model.shape.vocab_size != plan.tokenizer->size()) {
+    model::refuse_missing_tokenizer(plan.source.value());
+  }
+}
+
+void open_data(Plan& plan) {
+  auto& vocab_size = plan.config.model.shape.vocab_size;
+  if (plan.tokenizer) {
+    vocab_size = vocab_size.value_or(plan.tokenizer->size());
+    model::check_fits(*plan.tokenizer, *vocab_size);
+  }
+  if (!plan.config.data.has_train()) return;
+  plan.dataset = std::make_unique<data::Dataset>(plan.config.data, plan.tokenizer, vocab_size);
+  vocab_size = vocab_size.value_or(plan.dataset->largest_id() + 1);
+}
+
+/// A source model's context grows to what it is trained on; one that the user set must suffice.
+void check_context(const config::Value& given, RunConfig& run) {
+  auto& context = run.model.shape.max_position_embeddings;
+  const int64_t seq_len = run.train.seq_len.value();
+  if (seq_len <= context.value()) return;
+  const auto cause = fmt::format("rows of {} tokens are longer than the model's context of {}",
+                                 seq_len, context.value());
+  if (const auto* set = given.find("model.max_position_embeddings");
+      set != nullptr && !set->is("auto")) {
+    throw InputError({.key = "train.seq_len",
+                      .cause = cause,
+                      .fix = "shorten them, or raise model.max_position_embeddings"});
+  }
+  console::warn(cause + ", which is raised to match");
+  // The context is also the default of this field, which must keep its meaning.
+  if (auto& scaling = run.model.shape.rope_scaling;
+      scaling && !scaling->original_max_position_embeddings) {
+    scaling->original_max_position_embeddings = context;
+  }
+  context = seq_len;
+}
+
+Json choices_between(const config::Value& before, RunConfig& after) {
+  Json chosen = Json::object();
+  for (const auto& key : config::Keys::of(after).list()) {
+    const auto value = key.write();
+    if (before.find(key.name)->is("auto") && !value.is("auto"))
+      chosen[key.name] = config::to_json(value);
+  }
+  return chosen;
+}
+
+}  // namespace
+
+Plan make_plan(const config::Settings& settings) {
+  Plan plan{.config = read_run_config(settings.root())};
+  open_source(settings.root(), plan);
+  RunConfig& run = plan.config;
+  const auto before = plan.resolved();
+  const bool length_given = run.train.tokens || run.train.epochs;
+  plan.runtime = run.runtime.start();
+  choose_tokenizer(plan);
+  open_data(plan);
+
+  const DataSize data = plan.dataset ? DataSize(plan.dataset->train_tokens()) : std::nullopt;
+  choose_shape(run, data);
+  run.model.shape.unify_rope();
+  check_context(settings.root(), run);
+  plan.shape = run.model.shape.settle();
+  const auto units = model::Decoder::parameters(plan.shape);
+  if (run.model.from) plan.source.value().check_weights(units);
+
+  run.eval.scoring.seq_len = run.eval.scoring.seq_len.value_or(run.train.seq_len.value());
+  if (plan.dataset) {
+    plan.rows = plan.dataset->train_rows(run.train.seq_len.value(), run.seed);
+    plan.validation = ValidationSet(*plan.dataset, plan.tokenizer.get(), run.eval.scoring);
+  }
+  choose_length(run, data, plan.rows ? plan.rows->rows_per_epoch() : 0,
+                params::parameter_count(units));
+  choose_rate(run, plan.shape);
+  choose_validation(run, plan.validation.tokens());
+  run.schedule.settle(plan.steps());
+  run.optim.check_groups(units);
+  plan.memory = fit_memory(run, plan.shape, static_cast<double>(usable_memory_bytes()));
+  const bool fp32 = run.runtime.precision == ops::Precision::kFp32;
+  run.checkpoint.export_dtype =
+      run.checkpoint.export_dtype.value_or(fp32 ? ExportType::kFp32 : ExportType::kBf16);
+  run.out = run.folder().string();
+
+  plan.chosen = choices_between(before, run);
+  if (length_given) plan.chosen.erase("train.steps");
+  return plan;
+}
+
+config::Value Plan::resolved() const {
+  RunConfig copy = config;
+  return config::Keys::of(copy).write();
+}
+
+std::string Plan::summary() const {
+  const auto count = [](int64_t number) { return format_count(static_cast<double>(number)); };
+  std::string text = fmt::format(
+      "model    {}, {} parameters: {} layers of width {}, {} heads, vocabulary {}; {}\n",
+      config.model.arch, count(params::parameter_count(model::Decoder::parameters(shape))),
+      shape.layers, shape.width, shape.heads, shape.vocab,
+      config.model.from ? "from " + config.model.from->string() : "fresh weights");
+  for (const auto& line : dataset ? dataset->summary() : std::vector<std::string>()) {
+    text += fmt::format("data     {}\n", line);
+  }
+  text += fmt::format("length   {} steps of {} x {} = {} tokens", steps(),
+                      config.train.batch_size.value(), config.train.seq_len.value(),
+                      count(steps() * step_tokens()));
+  if (rows) {
+    text += fmt::format(", {:.3g} epochs",
+                        static_cast<double>(steps() * config.train.batch_size.value()) /
+                            static_cast<double>(rows->rows_per_epoch()));
+  }
+  text +=
+      fmt::format("\nmachine  {} threads, {}, about {} of memory", config.runtime.threads.value(),
+                  config::spelling(config.runtime.precision.value()), format_bytes(memory.total()));
+  std::string choices;
+  for (const auto& [name, value] : chosen.items()) {
+    choices +=
+        fmt::format("{}={} ", name, value.is_string() ? value.get<std::string>() : value.dump());
+  }
+  if (!choices.empty()) text += "\nchose    " + wrap_words(choices, /*indent=*/9);
+  return text;
+}
+
+}  // namespace ingot::train

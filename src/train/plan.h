@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "config/settings.h"
+#include "model/folder.h"
+#include "train/memory.h"
+#include "train/run_config.h"
+#include "train/validation.h"
+
+namespace ingot::train {
+
+/// A run with its inputs opened and checked and every `auto` chosen. No weight is allocated, and
+/// nothing is written.
+struct Plan {
+  RunConfig config;
+  Json chosen = Json::object();  // by full key, the values that ingot picked
+  ops::Runtime runtime;
+  model::Shape shape;
+  MemoryEstimate memory;
+  std::optional<model::ModelFolder> source;          // of model.from or model.config
+  std::shared_ptr<const text::Tokenizer> tokenizer;  // null for token files that name none
+  std::unique_ptr<data::Dataset> dataset;            // null without data.train
+  std::unique_ptr<data::Rows> rows;                  // the same
+  ValidationSet validation;
+
+  int64_t steps() const { return config.train.steps.value(); }
+  int64_t step_tokens() const {
+    return config.train.batch_size.value() * config.train.seq_len.value();
+  }
+
+  /// Every key, resolved.
+  config::Value resolved() const;
+  /// A few lines for people: the model, the data, the length, and what was chosen.
+  std::string summary() const;
+};
+
+Plan make_plan(const config::Settings& settings);
+
+}  // namespace ingot::train

@@ -1,0 +1,42 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/console.h"
+#include "base/progress.h"
+#include "base/units.h"
+#include "train/observer.h"
+
+namespace ingot::train {
+namespace {
+
+class ProgressDisplay final : public Observer {
+ public:
+  ProgressDisplay(const Plan& plan, Position start)
+      : progress_("step", plan.steps(), start.step),
+        step_tokens_(static_cast<double>(plan.step_tokens())) {}
+
+  void after_step(StepEvent& event) override {
+    step_seconds_ = std::lerp(step_seconds_, event.result.seconds, step_seconds_ == 0 ? 1 : 0.1);
+    progress_.update(event.step(), fmt::format("loss {:.3f}  {} tokens/s", event.result.loss,
+                                               format_count(step_tokens_ / step_seconds_)));
+    if (!event.extra.contains("valid_loss")) return;
+    const Json& bits = event.extra["valid_bits_per_byte"];
+    console::note(fmt::format(
+        "step {}: validation loss {:.4f}{}", event.step(), event.extra["valid_loss"].get<double>(),
+        bits.is_null() ? "" : fmt::format(", {:.3f} bits per byte", bits.get<double>())));
+  }
+
+ private:
+  Progress progress_;
+  double step_tokens_;
+  double step_seconds_ = 0;  // smoothed
+};
+
+}  // namespace
+
+std::unique_ptr<Observer> make_progress_display(const Plan& plan, Position start) {
+  return std::make_unique<ProgressDisplay>(plan, start);
+}
+
+}  // namespace ingot::train

@@ -1,0 +1,89 @@
+#include "train/run_folder.h"
+
+#include <fmt/format.h>
+
+#include <system_error>
+#include <utility>
+
+#include "base/console.h"
+#include "base/error.h"
+
+namespace ingot::train {
+namespace {
+
+constexpr const char* kLock = ".ingot-run";
+constexpr const char* kConfig = "config.yaml";
+constexpr std::string_view kConfigHeader =
+    "# Every key of this run. `ingot train THIS_FILE out=NEW` repeats it.\n";
+
+void remove_unfinished(const fs::path& folder) {
+  if (!fs::is_directory(folder)) return;
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    if (entry.path().extension() == StagedFolder::kSuffix) fs::remove_all(entry.path());
+  }
+}
+
+[[noreturn]] void refuse_unwritable(const fs::path& path, const std::system_error& error) {
+  throw InputError(
+      {.key = "out",
+       .cause = fmt::format("cannot write to {}: {}", path.string(), error.code().message()),
+       .fix = "choose a folder that you may write to"});
+}
+
+}  // namespace
+
+RunFolder::RunFolder(fs::path path) : path_(std::move(path)) {
+  try {
+    if (is_run()) {
+      lock();
+    } else if (fs::exists(path_) && !(fs::is_directory(path_) && fs::is_empty(path_))) {
+      throw InputError({.key = "out",
+                        .cause = fmt::format("{} exists and is not an ingot run", path_.string()),
+                        .fix = "choose a new or an empty folder"});
+    }
+  } catch (const std::system_error& error) {
+    refuse_unwritable(path_, error);
+  }
+}
+
+bool RunFolder::is_run() const {
+  // A copy of a run may have lost its hidden file.
+  return fs::exists(path_ / kLock) ||
+         (fs::is_regular_file(path_ / kConfig) && fs::exists(metrics()) &&
+          read_file(path_ / kConfig).starts_with(kConfigHeader));
+}
+
+void RunFolder::lock() {
+  const auto state = lock_.emplace(path_ / kLock).state();
+  if (state == FileLock::State::kTaken) {
+    throw InputError({.key = "out",
+                      .cause = fmt::format("another ingot is training in {}", path_.string()),
+                      .fix = "wait for it, stop it, or choose another folder"});
+  }
+  if (state == FileLock::State::kUnsupported) {
+    console::warn(fmt::format("{} cannot be locked; start only one run in it", path_.string()));
+  }
+}
+
+void RunFolder::claim() {
+  try {
+    fs::create_directories(path_);
+    if (!lock_) lock();
+    remove_unfinished(path_);
+    remove_unfinished(checkpoints());
+  } catch (const std::system_error& error) {
+    refuse_unwritable(path_, error);
+  }
+}
+
+void RunFolder::clear() const {
+  remove_folder_atomically(model());
+  remove_folder_atomically(checkpoints());
+  fs::remove(metrics());
+}
+
+void RunFolder::write_config(const config::Value& resolved) const {
+  write_file_atomically(path_ / kConfig, std::string(kConfigHeader) + config::to_yaml(resolved));
+}
+
+}  // namespace ingot::train

@@ -1,0 +1,65 @@
+#include <algorithm>
+
+#include "base/stopwatch.h"
+#include "train/checkpoint.h"
+#include "train/observer.h"
+
+namespace ingot::train {
+namespace {
+
+constexpr double kShortestPause = 60;
+constexpr double kPausePerSavingSecond = 50;
+
+class Saver final : public Observer {
+ public:
+  Saver(const Plan& plan, const RunFolder& folder, Observer& log)
+      : plan_(&plan), folder_(&folder), log_(&log) {}
+
+  void after_step(StepEvent& event) override {
+    const auto& every = plan_->config.checkpoint.every;
+    const bool due =
+        every ? event.due(every->steps(plan_->steps())) : since_save_.seconds() >= pause_;
+    if (!due && !event.last && !event.stopping) return;
+    const Stopwatch clock;
+    event.trainer.require_finite_weights();
+    log_->sync();
+    // A run that was made longer still has its earlier model. With that gone first, a final
+    // checkpoint beside a model always means that the model is the final one.
+    if (event.last) remove_folder_atomically(folder_->model());
+    save_checkpoint(folder_->checkpoints(), *plan_, event.trainer);
+    if (event.last) export_model(*plan_, *folder_, event.trainer);
+    pause_ = std::max(kShortestPause, kPausePerSavingSecond * clock.seconds());
+    since_save_.restart();
+  }
+
+ private:
+  const Plan* plan_;
+  const RunFolder* folder_;
+  Observer* log_;
+  Stopwatch since_save_;
+  double pause_ = kShortestPause;
+};
+
+at::ScalarType scalar_type(ExportType type) {
+  if (type == ExportType::kFp32) return at::kFloat;
+  return type == ExportType::kBf16 ? at::kBFloat16 : at::kHalf;
+}
+
+}  // namespace
+
+std::unique_ptr<Observer> make_saver(const Plan& plan, const RunFolder& folder, Observer& log) {
+  return std::make_unique<Saver>(plan, folder, log);
+}
+
+void export_model(const Plan& plan, const RunFolder& folder, const Trainer& trainer) {
+  model::save_model(folder.model(),
+                    {
+                        .config = plan.config.model,
+                        .store = trainer.model.store(),
+                        .type = scalar_type(plan.config.checkpoint.export_dtype.value()),
+                        .tokenizer = plan.tokenizer.get(),
+                        .source = plan.source ? &*plan.source : nullptr,
+                    });
+}
+
+}  // namespace ingot::train

@@ -1,0 +1,85 @@
+#include "train/trainer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/stopwatch.h"
+
+namespace ingot::train {
+
+Diverged::Diverged(int64_t step, std::string_view what)
+    : std::runtime_error(fmt::format(
+          "step {}: training diverged: {}. Nothing of this step was saved, and earlier checkpoints "
+          "are intact\n  fix: lower optim.lr, and run again with --allow-change optim.lr or "
+          "--restart",
+          step, what)) {}
+
+Trainer::Trainer(const Plan& plan)
+    : model(plan.shape, plan.runtime, /*training=*/true),
+      optimizer(plan.config.optim, model.store(), model.ops()),
+      plan_(&plan) {}
+
+void Trainer::start_fresh() {
+  if (plan_->config.model.from) {
+    plan_->source.value().load_weights(model.store());
+  } else {
+    model.store().initialize(plan_->config.seed);
+  }
+}
+
+StepResult Trainer::step(const data::Rows& rows) {
+  const RunConfig& run = plan_->config;
+  const int64_t step = position.step + 1;
+  const int64_t batch_size = run.train.batch_size.value();
+  const int64_t micro_batch = run.train.micro_batch.value();
+  const Stopwatch clock;
+
+  std::vector<data::Batch> batches;
+  double targets = 0;
+  for (int64_t first = 0; first < batch_size; first += micro_batch) {
+    batches.push_back(rows.read(position.rows + first, std::min(micro_batch, batch_size - first)));
+    targets += static_cast<double>(batches.back().counted_targets());
+  }
+  const double data_wait_seconds = clock.seconds();
+
+  // Each micro-batch is weighted by the targets of the whole step, so gradients simply add up.
+  const ops::LossOptions loss{.scale = 1 / std::max(targets, 1.0),
+                              .z_loss = run.train.z_loss,
+                              .chunk = run.train.loss_chunk.value()};
+  model.store().zero_gradients();
+  model::LossSums sums;
+  for (const auto& batch : batches) {
+    const auto part = model.accumulate(batch, loss, run.train.recompute == Recompute::kFull);
+    sums.cross_entropy += part.cross_entropy;
+    sums.z_loss += part.z_loss;
+  }
+
+  const double norm = optimizer.gradient_norm();
+  if (!std::isfinite(norm + sums.cross_entropy)) {
+    throw Diverged(step, fmt::format("the loss is {:.4g} and the gradient's norm is {:.4g}",
+                                     sums.cross_entropy / targets, norm));
+  }
+  const double factor = run.schedule.factor(step, plan_->steps());
+  const double clipping = run.train.clip > 0 ? std::min(1.0, run.train.clip / (norm + 1e-6)) : 1;
+  optimizer.apply({.step = step, .rate_factor = factor, .grad_scale = clipping});
+  position = {step, position.rows + batch_size, position.tokens + plan_->step_tokens()};
+
+  return {.loss = sums.cross_entropy / targets,
+          .z_loss = sums.z_loss / targets,
+          .grad_norm = norm,
+          .lr = run.optim.base.lr.value() * factor,
+          .seconds = clock.seconds(),
+          .data_wait_seconds = data_wait_seconds};
+}
+
+void Trainer::require_finite_weights() const {
+  for (const auto& [name, weight] : model.store().named_weights()) {
+    if (!std::isfinite(model.ops().sum_squares(weight))) {
+      throw Diverged(position.step, fmt::format("{} has overflowed", name));
+    }
+  }
+}
+
+}  // namespace ingot::train
