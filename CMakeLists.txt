@@ -36,7 +36,10 @@ endif()
 ingot_sources(sources src params ops model optim infer train)
 add_library(ingot_core STATIC ${sources})
 target_link_libraries(ingot_core PUBLIC ingot_kernels ingot::torch)
-target_compile_definitions(ingot_core PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(ingot_core PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
+# These layers only direct the kernels, so a quick build is worth more than their own speed.
+set(quick_build $<$<CONFIG:Release>:-O1>)
+target_compile_options(ingot_core PRIVATE ${quick_build})
 target_precompile_headers(ingot_core PRIVATE <ATen/core/Tensor.h> <ATen/TensorOperators.h>
   <fmt/format.h> <nlohmann/json.hpp> <filesystem>)
 
@@ -44,7 +47,7 @@ include(cmake/demo_text.cmake)
 ingot_sources(sources src cli)
 add_executable(ingot ${sources} ${INGOT_DEMO_TEXT})
 target_link_libraries(ingot PRIVATE ingot_core CLI11::CLI11)
-target_compile_definitions(ingot PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+target_compile_options(ingot PRIVATE ${quick_build})
 target_precompile_headers(ingot REUSE_FROM ingot_core)
 install(TARGETS ingot)
 

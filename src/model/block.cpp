@@ -73,7 +73,8 @@ params::UnitSpec Block::parameters(const Shape& shape, int64_t layer) {
 }
 
 Block::Block(const Shape& shape, int64_t layer, const params::Store& store)
-    : kv_heads_(shape.kv_heads),
+    : unit_(store.unit_of(tensor_name(layer, kOut))),
+      kv_heads_(shape.kv_heads),
       head_dim_(shape.head_dim),
       attention_norm_(bind_norm(shape, store, tensor_name(layer, kAttentionNorm))),
       qkv_(bind_projection(store, layer, {kQuery, kKey, kValue})),

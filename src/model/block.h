@@ -20,12 +20,15 @@ class Block {
 
   Block(const Shape& shape, int64_t layer, const params::Store& store);
 
+  size_t unit() const { return unit_; }
+
   /// stream [N, D], fp32. With a `slot`, the tokens continue the sequence that is cached there.
   at::Tensor forward(const at::Tensor& stream, const Pass& pass, ops::KvSlot* slot) const;
 
  private:
   at::Tensor attend(const at::Tensor& normed, const Pass& pass, ops::KvSlot* slot) const;
 
+  size_t unit_;
   int64_t kv_heads_;
   int64_t head_dim_;
   ops::RmsNorm attention_norm_;

@@ -70,17 +70,23 @@ std::vector<Segment> Decoder::body(const data::Batch& batch, bool recompute, KvC
                  angles.sin().mul_(shape_.rope.amplitude)},
   };
 
-  std::vector<Segment> segments{{.run = [this, ids](const Signals&) -> Signals {
+  const auto look_up = [this, ids](const Signals&) -> Signals {
     return {{kStream, ops_->embedding(ids, embedding_)}};
-  }}};
+  };
+  std::vector<Segment> segments{{.run = look_up, .units = {store_.unit_of(kEmbedding)}}};
   for (size_t layer = 0; layer < blocks_.size(); ++layer) {
     ops::KvSlot* slot = cache == nullptr ? nullptr : &cache->slots[layer];
     const auto run = [block = &blocks_[layer], pass, slot](const Signals& in) -> Signals {
       return {{kStream, block->forward(in.at(kStream), pass, slot)}};
     };
-    segments.push_back({.reads = {kStream}, .run = run, .recompute = recompute});
+    segments.push_back(
+        {.reads = {kStream}, .run = run, .recompute = recompute, .units = {blocks_[layer].unit()}});
   }
   return segments;
+}
+
+std::vector<size_t> Decoder::head_units() const {
+  return {store_.unit_of(kFinalNorm), store_.unit_of(kHead)};
 }
 
 Segment Decoder::loss_segment(const data::Batch& batch, const ops::LossOptions& loss) const {
@@ -101,14 +107,14 @@ Segment Decoder::loss_segment(const data::Batch& batch, const ops::LossOptions& 
         ops_->head_loss(ops_->add_rms_norm(stream, {}, final_norm_).normed, head_, targets, loss);
     return {{kObjective, result.objective}, {kLossSums, result.sums}};
   };
-  return {.reads = {kStream}, .run = run};
+  return {.reads = {kStream}, .run = run, .units = head_units(), .adds_gradients_early = true};
 }
 
 LossSums Decoder::accumulate(const data::Batch& batch, const ops::LossOptions& loss,
                              bool recompute) {
   auto segments = body(batch, recompute, nullptr);
   segments.push_back(loss_segment(batch, loss));
-  return loss_sums(run_forward_backward(segments, kObjective));
+  return loss_sums(run_forward_backward(segments, store_, kObjective));
 }
 
 double Decoder::score(const data::Batch& batch) const {
@@ -131,7 +137,7 @@ at::Tensor Decoder::next_logits(std::span<const int32_t> ids, KvCache& cache) co
     ops::gemm_into(logits, normed, head_.value.t());
     return {{kLogits, logits[0]}};
   };
-  segments.push_back({.reads = {kStream}, .run = last_logits});
+  segments.push_back({.reads = {kStream}, .run = last_logits, .units = head_units()});
   return run_forward(segments).at(kLogits);
 }
 

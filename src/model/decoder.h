@@ -45,6 +45,7 @@ class Decoder {
 
  private:
   std::vector<Segment> body(const data::Batch& batch, bool recompute, KvCache* cache) const;
+  std::vector<size_t> head_units() const;
   Segment loss_segment(const data::Batch& batch, const ops::LossOptions& loss) const;
 
   Shape shape_;

@@ -56,11 +56,16 @@ Signals run_forward(const std::vector<Segment>& segments) {
   return signals;
 }
 
-Signals run_forward_backward(const std::vector<Segment>& segments, const std::string& objective) {
+Signals run_forward_backward(const std::vector<Segment>& segments, const params::Store& store,
+                             const std::string& objective) {
+  const auto hold_gradients = [&](const Segment& segment) {
+    for (const size_t unit : segment.units) store.hold_gradient(unit);
+  };
   Signals signals;
   std::vector<Visit> visits;
   for (const auto& segment : segments) {
     Visit& visit = visits.emplace_back(Visit{.inputs = leaves_for(segment, signals)});
+    if (segment.adds_gradients_early) hold_gradients(segment);
     const c10::AutoGradMode records(!segment.recompute);
     Signals outputs = segment.run(visit.inputs);
     publish(outputs, signals);
@@ -71,6 +76,7 @@ Signals run_forward_backward(const std::vector<Segment>& segments, const std::st
   for (; !visits.empty(); visits.pop_back()) {
     const Segment& segment = segments[visits.size() - 1];
     if (segment.recompute) visits.back().outputs = segment.run(visits.back().inputs);
+    hold_gradients(segment);
     step_back(visits.back(), grads);
   }
   return signals;

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
 #include <functional>
 #include <map>
 #include <string>
 #include <vector>
+
+#include "params/store.h"
 
 // A pass through a model is a list of segments over named tensors. Autograd works inside a
 // segment; the executor carries gradients between them, and decides what is kept or run again.
@@ -20,12 +20,17 @@ struct Segment {
   std::function<Signals(const Signals&)> run;
   /// Keep only the inputs, and run again for the backward pass.
   bool recompute = false;
+  /// The units of the store whose weights it uses.
+  std::vector<size_t> units;
+  /// It adds to weight gradients already as it runs forward, as the head's loss does.
+  bool adds_gradients_early = false;
 };
 
 /// Returns every signal's last value. Records no gradient.
 Signals run_forward(const std::vector<Segment>& segments);
 
-/// The same, and adds the gradient of the scalar signal `objective` to the weights' buffers.
-Signals run_forward_backward(const std::vector<Segment>& segments, const std::string& objective);
+/// The same, and adds the gradient of the scalar signal `objective` to the store's.
+Signals run_forward_backward(const std::vector<Segment>& segments, const params::Store& store,
+                             const std::string& objective);
 
 }  // namespace ingot::model

@@ -1,5 +1,6 @@
 #include "ops/gemm.h"
 
+#include <ATen/Context.h>
 #include <ATen/ops/addmm.h>
 
 #include <algorithm>
@@ -24,11 +25,21 @@ cpu::Strided strided(const at::Tensor& matrix) {
   return view;
 }
 
+/// The back end is fixed by processor and type. LibTorch's MKL is a little faster in fp32 on Intel
+/// processors, and may be much slower on others.
+bool prefers_onednn([[maybe_unused]] at::ScalarType type) {
+#ifdef __x86_64__
+  static const bool mkl_is_at_home = at::hasMKL() && __builtin_cpu_is("intel") != 0;
+  if (mkl_is_at_home && type == at::kFloat) return false;
+#endif
+  return true;
+}
+
 void multiply(at::Tensor out, const at::Tensor& a, const at::Tensor& b, bool accumulate) {
   TORCH_CHECK(a.size(1) == b.size(0) && out.size(0) == a.size(0) && out.size(1) == b.size(1) &&
                   a.scalar_type() == b.scalar_type(),
               "gemm: cannot multiply ", a.sizes(), " by ", b.sizes(), " into ", out.sizes());
-  if (out.is_cpu() && a.numel() > 0 && b.numel() > 0 &&
+  if (out.is_cpu() && prefers_onednn(a.scalar_type()) && a.numel() > 0 && b.numel() > 0 &&
       cpu::onednn_gemm(strided(out), strided(a), strided(b), accumulate)) {
     return;
   }

@@ -39,6 +39,8 @@ Runtime RuntimeConfig::start() {
   threads = threads.value_or(std::getenv("OMP_NUM_THREADS") != nullptr ? cpu::thread_count()
                                                                        : usable_cores());
   precision = precision.value_or(cpu::has_native_bf16() ? Precision::kBf16Mixed : Precision::kFp32);
+  // Only in this mode does MKL promise the same bits from run to run.
+  ::setenv("MKL_CBWR", "AUTO", /*replace=*/0);
   at::set_num_threads(static_cast<int>(*threads));
   params::install_caching_allocator();
   return {.compute_type = precision == Precision::kFp32 ? c10::kFloat : c10::kBFloat16,

@@ -6,6 +6,14 @@
 #include "params/tensors.h"
 
 namespace ingot::params {
+namespace {
+
+/// Swaps the storage's pointer, so that every view follows.
+void drop_memory(const at::Tensor& flat) {
+  flat.storage().set_data_ptr_noswap(c10::DataPtr(nullptr, flat.device()));
+}
+
+}  // namespace
 
 Buffers Buffers::view(int64_t offset, at::IntArrayRef shape) const {
   const auto cut = [&](const at::Tensor& flat) {
@@ -22,7 +30,10 @@ Store::Store(const std::vector<UnitSpec>& units, const StoreOptions& options) : 
     flat.compute = options.compute_type == at::kFloat
                        ? flat.master
                        : tensors::empty({size}, options.compute_type, options.device);
-    if (options.training) flat.grad = tensors::zeros({size}, at::kFloat, options.device);
+    if (options.training) {
+      flat.grad = tensors::empty({size}, at::kFloat, options.device);
+      drop_memory(flat.grad);
+    }
     int64_t offset = 0;
     for (const auto& spec : unit) {
       index_[spec.name] = parameters_.size();
@@ -83,9 +94,17 @@ void Store::fill(const std::function<void(const ParameterSpec&, const at::Tensor
   for (const auto& unit : units_) unit.compute.copy_(unit.master);
 }
 
-void Store::zero_gradients() {
+void Store::hold_gradient(size_t unit) const {
+  const at::Tensor& grad = units_[unit].grad;
+  const c10::Storage& storage = grad.storage();
+  if (storage.data() != nullptr) return;
+  storage.set_data_ptr_noswap(storage.allocator()->allocate(storage.nbytes()));
   // Unlike zero_, fill_ runs on all threads.
-  for (const auto& unit : units_) unit.grad.fill_(0);
+  grad.fill_(0);
+}
+
+void Store::drop_gradients() const {
+  for (const auto& unit : units_) drop_memory(unit.grad);
 }
 
 }  // namespace ingot::params

@@ -55,7 +55,12 @@ class Store {
   /// Sets the weights by calling `read(spec, master)` for each parameter.
   void fill(const std::function<void(const ParameterSpec&, const at::Tensor&)>& read);
 
-  void zero_gradients();
+  /// A unit's gradient has memory only from `hold_gradient`, which zeroes it if it had none, until
+  /// `drop_gradients`. Its views outlast that, but must not be touched meanwhile. So the backward
+  /// pass puts gradients where activations have just been.
+  void hold_gradient(size_t unit) const;
+  void drop_gradients() const;
+  size_t unit_of(const std::string& name) const { return parameters_[index_.at(name)].unit; }
 
  private:
   Buffers stacked(const std::vector<std::string>& names) const;

@@ -36,6 +36,10 @@ MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, double avai
   const auto fits = [&](int64_t rows, Recompute recompute) {
     memory.activations = model::activation_bytes(
         shape, {rows * seq_len, chunk, mixed ? 2 : 4, recompute == Recompute::kFull});
+    // Only the head's gradient is there when a step's first backward pass begins.
+    const double later_gradients =
+        memory.gradients - 4 * static_cast<double>(shape.vocab * shape.width);
+    memory.reused = rows < batch ? 0 : std::min(memory.activations, later_gradients);
     return memory.total() <= kUsableShare * available;
   };
 
@@ -54,7 +58,7 @@ MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, double avai
 
 void require_memory(const MemoryEstimate& memory, double available) {
   if (memory.total() <= available) return;
-  const bool model_fits = memory.total() - memory.activations <= available;
+  const bool model_fits = memory.total() + memory.reused - memory.activations <= available;
   throw InputError({
       .key = model_fits ? "train.seq_len" : "model",
       .cause = fmt::format(

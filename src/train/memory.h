@@ -12,7 +12,9 @@ struct MemoryEstimate {
   double activations = 0;
   double program = 0;  // libraries and their working memory
 
-  double total() const { return weights + gradients + optimizer + activations + program; }
+  double reused = 0;  // by gradients, after activations
+
+  double total() const { return weights + gradients + optimizer + activations + program - reused; }
 };
 
 /// Chooses the loss chunk, the micro-batch and recomputation where they are auto: the fastest that

@@ -48,7 +48,14 @@ bool reads_text(const data::DataConfig& config) {
 void choose_tokenizer(Plan& plan) {
   RunConfig& run = plan.config;
   const bool named = run.text.tokenizer.has_value();
-  plan.tokenizer = run.text.load(plan.source ? &*plan.source : nullptr);
+  try {
+    plan.tokenizer = run.text.load(plan.source ? &*plan.source : nullptr);
+  } catch (const InputError& error) {
+    if (named || reads_text(run.data)) throw;
+    console::warn(fmt::format("{}: {}; the run needs no tokenizer, and saves its model without one",
+                              error.problem().place, error.problem().cause));
+    run.text.tokenizer.reset();
+  }
   if (run.model.from && named) model::check_same_tokens(*plan.tokenizer, plan.source.value());
   const bool lacks_vocabulary = !run.data.has_train() && !run.model.shape.vocab_size;
   if (plan.tokenizer || !(reads_text(run.data) || lacks_vocabulary)) return;

@@ -48,7 +48,7 @@ StepResult Trainer::step(const data::Rows& rows) {
   const ops::LossOptions loss{.scale = 1 / std::max(targets, 1.0),
                               .z_loss = run.train.z_loss,
                               .chunk = run.train.loss_chunk.value()};
-  model.store().zero_gradients();
+  model.store().drop_gradients();
   model::LossSums sums;
   for (const auto& batch : batches) {
     const auto part = model.accumulate(batch, loss, run.train.recompute == Recompute::kFull);

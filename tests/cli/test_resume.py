@@ -1,0 +1,154 @@
+"""A run goes on from where it was, and nothing is lost or overwritten."""
+
+import json
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import BINARY, ROOT, SMALL, ingot, metrics, refusal, weights
+
+
+@pytest.fixture
+def command(book):
+    # 17 steps an epoch.
+    book.write_text(book.read_text(encoding="utf-8")[:2200], encoding="utf-8")
+    return ["train", f"data.train={book}", "out=run", *SMALL, "train.steps=40", "eval.every=10"]
+
+
+def assert_equals_unbroken(command):
+    ingot(*command, "out=unbroken")
+    assert weights("run") == weights("unbroken")
+    for key in ("step", "tokens", "loss", "grad_norm", "lr", "valid_loss"):
+        assert metrics("run", key) == metrics("unbroken", key)
+
+
+def checkpoints():
+    return sorted(path.name for path in Path("run/checkpoints").iterdir())
+
+
+def start(command, steps):
+    """Starts a run, and returns once it has logged that many steps."""
+    process = subprocess.Popen([BINARY, *command], stderr=subprocess.DEVNULL)
+    log = Path("run/metrics.jsonl")
+    while not log.exists() or log.read_text().count("\n") < steps:
+        assert process.poll() is None
+        time.sleep(0.002)
+    return process
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16-mixed"])
+def test_stopping_and_resuming_changes_no_bit(command, precision):
+    command.append(f"train.precision={precision}")
+    for step in (3, 17, 25):
+        ingot(*command, f"train.stop_at={step}", status=75)
+        assert not Path("run/model").exists()
+    assert checkpoints() == ["step-17", "step-25"]
+    ingot(*command, "train.stop_at=25")
+    assert_equals_unbroken(command)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
+def test_a_signal_saves_and_exits_75(command, number):
+    process = start([*command, "train.steps=1B"], steps=2)
+    process.send_signal(number)
+    assert process.wait() == 75
+    assert checkpoints() == [f"step-{metrics('run')[-1]['step']}"]
+
+
+def test_a_killed_run_resumes_to_the_same_bits(command):
+    command += ["train.steps=300", "checkpoint.every=3"]
+    for steps in (1, 20, 41, 63):
+        process = start(command, steps)
+        process.kill()
+        process.wait()
+    ingot(*command)
+    assert checkpoints() == ["step-297", "step-300"]
+    assert_equals_unbroken(command)
+
+
+def test_a_second_process_is_refused(command):
+    process = start([*command, "train.steps=1B", "threads=1"], steps=1)
+    try:
+        assert "another ingot" in refusal(*command, "--restart")
+    finally:
+        process.kill()
+        process.wait()
+
+
+def test_a_complete_run_says_so_and_restores_a_lost_model(command):
+    ingot(*command)
+    log, model = metrics("run"), weights("run")
+    assert "complete" in ingot(*command).stderr
+    shutil.rmtree("run/model")
+    ingot("train", "run/config.yaml")
+    assert (metrics("run"), weights("run")) == (log, model)
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "optimizer.safetensors", "manifest.json"])
+def test_a_damaged_checkpoint_is_named_and_the_one_before_is_used(command, name):
+    ingot(*command, "checkpoint.every=10", "train.stop_at=20", status=75)
+    path = Path("run/checkpoints/step-20") / name
+    data = path.read_bytes()
+    path.write_bytes(
+        data.replace(b'"rows": 80', b'"rows": 81') if "json" in name else data[:-4] + bytes(4)
+    )
+    messages = ingot(*command).stderr
+    assert str(path) in messages
+    assert "Resuming from run/checkpoints/step-10" in messages
+    assert_equals_unbroken(command)
+
+
+def test_a_changed_key_is_refused_until_it_is_allowed(command):
+    ingot(*command, "train.stop_at=5", status=75)
+    assert "--allow-change optim.lr" in refusal(*command, "optim.lr=0.5")
+    assert "did you mean optim.lr" in refusal(*command, "--allow-change", "optim.rl")
+    ingot(*command, "threads=1", "train.micro_batch=1", "train.stop_at=6", status=75)
+    ingot(*command, "train.steps=8", "--allow-change", "train.steps")
+    assert metrics("run", "step") == list(range(1, 9))
+    ingot(*command, "train.steps=2", "--restart")
+    assert metrics("run", "step") == [1, 2]
+    assert checkpoints() == ["step-2"]
+
+
+def test_changed_data_is_noticed_and_moved_data_is_not(command, book):
+    ingot(*command, "train.stop_at=5", status=75)
+    shutil.copy(book, "moved.txt")
+    book.write_text("X" + book.read_text(encoding="utf-8")[1:], encoding="utf-8")
+    assert "data.train gives other tokens" in refusal(*command)
+    ingot(*command, "data.train=moved.txt")
+
+
+def test_nothing_of_the_users_is_overwritten(command):
+    Path("run").mkdir()
+    Path("run/config.yaml").write_text("mine: true\n")
+    assert "not an ingot run" in refusal(*command, "--restart")
+    assert [path.read_text() for path in Path("run").iterdir()] == ["mine: true\n"]
+
+    ingot(*command, "out=done")
+    model = weights("done")
+    assert "overwritten" in refusal(*command, "out=done", "model.from=done/model", "--restart")
+    assert "no such file" in refusal(*command, "out=done", "data.train=absent.txt", "--restart")
+    shutil.rmtree("done/checkpoints")
+    assert "model.from=done/model" in refusal(*command, "out=done")
+    assert weights("done") == model
+
+
+@pytest.mark.parametrize(
+    "sample", sorted((ROOT / "tests/formats").glob("checkpoint-*")), ids=lambda path: path.name
+)
+def test_every_checkpoint_format_still_resumes(sample):
+    shutil.copytree(sample / "run", "run")
+    ingot("train", sample / "run.yaml", "out=run")
+    assert metrics("run", "loss") == pytest.approx(
+        json.loads((sample / "losses.json").read_text()), rel=1e-5
+    )
+
+
+def test_a_checkpoint_from_a_later_format_is_left_alone(command):
+    ingot(*command, "train.stop_at=5", status=75)
+    manifest = Path("run/checkpoints/step-5/manifest.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
+    assert "newer ingot" in refusal(*command)

@@ -1,0 +1,113 @@
+#include "train/trainer.h"
+
+#include "base/memory_pool.h"
+#include "support/scratch.h"
+#include "support/tensors.h"
+
+namespace ingot::test {
+namespace {
+
+train::Plan plan_with(const std::vector<std::string>& arguments) {
+  config::Settings settings;
+  settings.add_file(INGOT_SOURCE_DIR "/tests/reference/cases/llama-adamw/run.yaml");
+  settings.add_arguments(arguments);
+  return train::make_plan(settings);
+}
+
+/// Row r counts only its first `counted[r]` targets.
+class MaskedRows final : public data::Rows {
+ public:
+  MaskedRows(const data::Rows& rows, std::vector<int64_t> counted)
+      : rows_(&rows), counted_(std::move(counted)) {}
+
+  int64_t rows_per_epoch() const override { return rows_->rows_per_epoch(); }
+  data::Batch read(int64_t first, int64_t count) const override {
+    auto batch = rows_->read(first, count);
+    for (int64_t token = 0; token < count * batch.length; ++token) {
+      if (token % batch.length >= counted_.at(first + token / batch.length))
+        batch.targets[token] = data::kIgnored;
+    }
+    return batch;
+  }
+
+ private:
+  const data::Rows* rows_;
+  std::vector<int64_t> counted_;
+};
+
+train::StepResult first_step(const std::vector<std::string>& arguments,
+                             const std::vector<int64_t>& counted) {
+  const auto plan = plan_with(arguments);
+  train::Trainer trainer(plan);
+  trainer.start_fresh();
+  return trainer.step(MaskedRows(*plan.rows, counted));
+}
+
+TEST(Trainer, AccumulationWeighsEveryTargetAlike) {
+  const auto whole = first_step({"train.micro_batch=4"}, {1, 31, 0, 9});
+  for (const char* split : {"train.micro_batch=1", "train.micro_batch=3"}) {
+    const auto parts = first_step({split}, {1, 31, 0, 9});
+    EXPECT_NEAR(parts.loss, whole.loss, 1e-6);
+    EXPECT_NEAR(parts.grad_norm, whole.grad_norm, 1e-5);
+  }
+}
+
+TEST(Trainer, AStepWithNoTargetHasNoLossAndNoGradient) {
+  const auto result = first_step({}, {0, 0, 0, 0});
+  EXPECT_TRUE(std::isnan(result.loss));
+  EXPECT_EQ(result.grad_norm, 0);
+}
+
+TEST(Trainer, ANonFiniteGradientIsNeverApplied) {
+  const auto plan = plan_with({});
+  train::Trainer trainer(plan);
+  trainer.start_fresh();
+  const auto& units = trainer.model.store().units();
+  units.back().master[0] = std::numeric_limits<float>::infinity();
+  const auto before = units[1].master.clone();
+  EXPECT_THROW(trainer.step(*plan.rows), train::Diverged);
+  EXPECT_TRUE(units[1].master.equal(before));
+  EXPECT_EQ(trainer.position.step, 0);
+}
+
+TEST(Trainer, ASteadyStepTakesNothingFromTheSystemAndKeepsNothing) {
+  for (const char* variant :
+       {"train.recompute=none", "train.recompute=full", "train.kernels=reference"}) {
+    const auto plan = plan_with({variant});
+    train::Trainer trainer(plan);
+    trainer.start_fresh();
+    trainer.step(*plan.rows);
+    const auto before = MemoryPool::global().stats();
+    for (int step = 0; step < 5; ++step) trainer.step(*plan.rows);
+    EXPECT_GT(before.in_use, 0);
+    EXPECT_EQ(MemoryPool::global().stats().in_use, before.in_use) << variant;
+    EXPECT_EQ(MemoryPool::global().stats().system_allocations, before.system_allocations)
+        << variant;
+  }
+}
+
+TEST(Plan, TheLastLengthGivenWins) {
+  EXPECT_EQ(plan_with({"train.tokens=1k"}).steps(), 8);
+  EXPECT_EQ(plan_with({"train.tokens=1k", "train.steps=3"}).steps(), 3);
+  const auto plan = plan_with({"train.tokens=1k", "train.epochs=2", "train.batch_size=1"});
+  EXPECT_EQ(plan.steps(), 2 * plan.rows->rows_per_epoch());
+}
+
+TEST(Plan, ShortOfMemoryItSplitsTheBatchAndThenRecomputes) {
+  const auto plan = plan_with({"train.batch_size=8"});
+  const auto fitted = [&](double available, config::Auto<int64_t> rows = {}) {
+    train::RunConfig run = plan.config;
+    run.train.micro_batch = rows;
+    run.train.recompute.reset();
+    const auto memory = train::fit_memory(run, plan.shape, available);
+    return std::tuple(run.train.micro_batch.value(), run.train.recompute.value(), memory.total());
+  };
+  const double two_rows = std::get<2>(fitted(1e12, 2));
+  EXPECT_THAT(fitted(1e12), testing::FieldsAre(8, train::Recompute::kNone, testing::_));
+  EXPECT_THAT(fitted(two_rows / 0.8 + 1), testing::FieldsAre(2, train::Recompute::kNone, two_rows));
+  EXPECT_THAT(fitted(1), testing::FieldsAre(1, train::Recompute::kFull, testing::_));
+  EXPECT_THAT([&] { train::require_memory(plan.memory, 1e6); }, refuses("needs about", "1.00 MB"));
+}
+
+}  // namespace
+}  // namespace ingot::test
