@@ -74,8 +74,8 @@ HeadLoss head_loss_reference(const at::Tensor& x, const Weight& head, const at::
 }
 
 int64_t default_loss_chunk(int64_t vocab_size) {
-  constexpr uint64_t kLogits = uint64_t{1} << 24;
-  return std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(kLogits / vocab_size)), 256, 512);
+  constexpr uint64_t kLogits = uint64_t{1} << 25;
+  return std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(kLogits / vocab_size)), 256, 1024);
 }
 
 }  // namespace ingot::ops

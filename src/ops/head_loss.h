@@ -24,7 +24,7 @@ HeadLoss head_loss(const at::Tensor& x, const Weight& head, const at::Tensor& ta
 HeadLoss head_loss_reference(const at::Tensor& x, const Weight& head, const at::Tensor& targets,
                              const LossOptions& options);
 
-/// A chunk that keeps the products efficient and the logits near 64 MB at most.
+/// A chunk that keeps the products efficient and the logits within 128 MB where it can.
 int64_t default_loss_chunk(int64_t vocab_size);
 
 }  // namespace ingot::ops

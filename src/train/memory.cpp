@@ -13,8 +13,8 @@
 namespace ingot::train {
 namespace {
 
-/// Enough for efficient products; more only costs memory and cache.
-constexpr int64_t kTokensPerPass = 1024;
+/// In one pass. Enough for efficient products; more only costs memory and cache.
+constexpr int64_t kTokensPerThread = 1024;
 constexpr double kProgramBytes = 150e6;
 /// Other processes need some memory too.
 constexpr double kUsableShare = 0.8;
@@ -44,7 +44,7 @@ MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, double avai
   };
 
   const int64_t passes =
-      ceil_div(batch, ceil_div(kTokensPerPass * *run.runtime.threads / 2, seq_len));
+      ceil_div(batch, ceil_div(kTokensPerThread * run.runtime.threads.value(), seq_len));
   int64_t rows = std::min(batch, train.micro_batch.value_or(ceil_div(batch, passes)));
   const int64_t fewest = train.micro_batch ? rows : 1;
   const Recompute recompute = train.recompute.value_or(

@@ -49,8 +49,8 @@ void run_task(const Tiling& tiling, const AttentionGrads& grads, int64_t task, W
   float* query_grads = workspace.take_tile();
   float* scores = workspace.take_tile();
   float* score_grads = workspace.take_tile();
-  std::fill_n(key_grads, tiling.head_floats(), 0.0F);
-  std::fill_n(value_grads, tiling.head_floats(), 0.0F);
+  std::fill_n(key_grads, tiling.keys_end(task) * width, 0.0F);
+  std::fill_n(value_grads, tiling.keys_end(task) * width, 0.0F);
   tiling.for_blocks(task, [&](const QueryBlock& block) HWY_ATTR {
     tiling.read_block(args.q, block, query_rows, queries, args.scale * kLog2E);
     tiling.read_block(grads.out, block, out_grad_rows, out_grads);
@@ -79,8 +79,10 @@ void write_sums(const Tiling& tiling, float* shares, const Matrix& to, float fac
   const auto write_piece = [&](int64_t task, int64_t first) HWY_ATTR {
     const int64_t count = std::min(kQueries, length - first);
     float* sum = shares + task * tiling.head_floats() + first * tiling.width;
-    for (int64_t part = 1; part < tiling.parts; ++part) {
-      const float* share = sum + part * tiling.head_floats();
+    for (int64_t index = 1; index < tiling.stages * tiling.parts; ++index) {
+      const int64_t offset = index / tiling.parts * tiling.stage_tasks() + index % tiling.parts;
+      if (first >= tiling.keys_end(task + offset)) break;
+      const float* share = sum + offset * tiling.head_floats();
       for (int64_t at = 0; at < count * tiling.width; at += kLanes) {
         store(load(sum + at) + load(share + at), sum + at);
       }

@@ -59,7 +59,8 @@ struct QueryBlock {
   }
 };
 
-/// A task is one of `parts` shares of the queries that read one K/V head of one row.
+/// A task is a share of the queries that read one K/V head of one row: one of `parts` equal parts
+/// of one of `stages`. Tasks are numbered by stage, then head, then part.
 struct Tiling {
   const Attention& args;
   int64_t width = round_up(args.head_dim, kLanes);  // of a head in a tile
@@ -68,6 +69,9 @@ struct Tiling {
   int64_t kv_count = args.q.rows / args.length * kv_heads;
   int64_t blocks = ceil_div(args.length, kQueries) * group;  // per K/V head
   int64_t parts = choose_parts();
+  /// Cores are seldom equally fast. Where tasks would be few and long, the early queries form small
+  /// later stages, for whichever threads come free first.
+  int64_t stages = kv_count * parts < 8 * thread_count() && blocks >= 16 * parts ? 3 : 1;
 
   /// The fewest that keep the threads busy nine tenths of the time.
   int64_t choose_parts() const {
@@ -79,17 +83,33 @@ struct Tiling {
     return count;
   }
 
-  int64_t tasks() const { return kv_count * parts; }
-  int64_t first_token(int64_t task) const { return task / parts / kv_heads * args.length; }
+  int64_t stage_tasks() const { return kv_count * parts; }
+  int64_t tasks() const { return stages * stage_tasks(); }
+  int64_t first_token(int64_t task) const {
+    return task % stage_tasks() / parts / kv_heads * args.length;
+  }
   int64_t kv_head(int64_t task) const { return task / parts % kv_heads; }
   int64_t head_floats() const { return args.length * width; }
+
+  /// Stages go from the last blocks to the first, and have about 80%, 14% and 6% of the work.
+  int64_t stage_end(int64_t stage) const {
+    constexpr std::array<int64_t, 3> kPercent{100, 45, 25};
+    return stage < stages ? blocks * kPercent[stage] / 100 : 0;
+  }
+
+  /// The task reads no later key.
+  int64_t keys_end(int64_t task) const {
+    return std::min(args.length, ceil_div(stage_end(task / stage_tasks()), group) * kQueries);
+  }
 
   /// Later blocks cost more, so they are dealt to the parts back and forth.
   template <class Body>
   void for_blocks(int64_t task, const Body& body) const {
-    for (int64_t round = 0; round * parts < blocks; ++round) {
-      const int64_t seat = round % 2 == 0 ? task % parts : parts - 1 - task % parts;
-      if (round * parts + seat < blocks) body(block(task, round * parts + seat));
+    const int64_t end = stage_end(task / stage_tasks());
+    int64_t seat = task % parts;
+    for (int64_t first = stage_end(task / stage_tasks() + 1); first + seat < end; first += parts) {
+      body(block(task, first + seat));
+      seat = parts - 1 - seat;
     }
   }
 
@@ -180,8 +200,10 @@ class Workspace {
         values_(keys_ + tiling.head_floats()),
         next_(values_ + tiling.head_floats()) {
     const Attention& args = tiling.args;
-    tiling.read(args.k, tiling.first_token(task), args.length, tiling.kv_head(task), keys_);
-    tiling.read(args.v, tiling.first_token(task), args.length, tiling.kv_head(task), values_);
+    tiling.read(args.k, tiling.first_token(task), tiling.keys_end(task), tiling.kv_head(task),
+                keys_);
+    tiling.read(args.v, tiling.first_token(task), tiling.keys_end(task), tiling.kv_head(task),
+                values_);
   }
 
   /// Runs `body(task, workspace)` for every task, with room for `tiles` tiles.

@@ -33,11 +33,13 @@ Tensors sample_qkv(const Sizes& sizes, at::ScalarType type) {
 }
 
 TEST_P(FusedOp, AttentionMatchesItsReferenceUnderEveryMask) {
-  // Less than a vector, ragged everywhere, exactly one tile, several tiles, and a wide head.
+  // Less than a vector, ragged everywhere, exactly one tile, several tiles, several stages, and a
+  // wide head.
   for (const Sizes sizes : {Sizes{8, 2, 1, 1, 2},
                             {3, 37, 6, 2, 10},
                             {2, 64, 2, 2, 32},
                             {1, 301, 3, 1, 64},
+                            {1, 530, 12, 2, 4},
                             {1, 70, 1, 1, 136}}) {
     for (const auto& [document, window] :
          {std::pair{0, 0}, {9, 0}, {150, 0}, {0, 2}, {0, 100}, {60, 20}}) {

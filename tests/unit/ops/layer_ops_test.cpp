@@ -85,7 +85,7 @@ TEST_P(FusedOp, EmbeddingSumsTheGradientsOfRepeatedIds) {
 
 TEST_P(FusedOp, HeadLossMatchesItsReferenceForAnyChunk) {
   for (const auto& [rows, vocab, gain] :
-       {std::tuple{0, 5, 1.0}, {1, 2, 0.25}, {70, 257, 0.25}, {9, 1000, 8.0}}) {
+       {std::tuple{0, 5, 1.0}, {1, 2, 0.25}, {70, 257, 0.25}, {9, 1000, 8.0}, {5, 13'001, 0.25}}) {
     for (const ops::LossOptions options : {ops::LossOptions{0.5, 0, 16}, {0.25, 0.1, 512}}) {
       SCOPED_TRACE(fmt::format("{} rows, vocabulary {}, chunk {}", rows, vocab, options.chunk));
       const auto targets = (normal({rows}, 3).abs() * 1000).to(at::kLong).remainder(vocab);
