@@ -23,20 +23,21 @@ struct EvalConfig {
 
   void describe(config::Keys& key) {
     inference.describe(key);
-    key("data.text_field", text_field, "The field of a JSON Lines row that holds its text.");
+    key("data.text_field", text_field, data::kTextFieldHelp);
     key.section("eval", scoring);
   }
 };
 
-infer::Score score_texts(const infer::TrainedModel& model, const fs::path& data,
-                         const std::vector<fs::path>& files, const EvalConfig& config) {
+infer::Score score_texts(const infer::TrainedModel& model, const std::vector<fs::path>& files,
+                         const EvalConfig& config) {
+  config.scoring.warn_of_idle_keys(/*scores_text=*/true);
   infer::TextWindows windows(model.tokenizer(), config.scoring);
   for (const auto& file : files) {
     data::for_each_document(file, config.text_field,
                             [&](std::string_view text) { return windows.add(text); });
   }
   if (windows.tokens() == 0) {
-    throw InputError({.place = data.string(),
+    throw InputError({.place = data::name_files(files),
                       .cause = "there is no text to score: every document is empty",
                       .fix = "check the file and data.text_field"});
   }
@@ -53,6 +54,7 @@ infer::Score score_texts(const infer::TrainedModel& model, const fs::path& data,
 
 infer::Score score_token_files(const infer::TrainedModel& model, const std::vector<fs::path>& files,
                                const infer::ScoringConfig& config) {
+  config.warn_of_idle_keys(/*scores_text=*/false);
   const auto rows = data::open_token_rows(files, config.seq_len.value(), model.shape().vocab);
   Progress progress("row", infer::rows_to_score(*rows, config));
   return infer::score_rows(*model.load(), *rows, config,
@@ -68,22 +70,24 @@ class Eval final : public Command {
 
   std::vector<Option> options() override {
     return {{"MODEL", "A model folder, or a finished run.", &model_},
-            {"--data", "A file, folder or glob to score.", &data_, "FILE"}};
+            {"--data", "A file, folder or glob to score. May be repeated.", &data_, "FILE"}};
   }
 
   ExitStatus run(const config::Settings& settings) override {
     keys().read(settings.root());
-    if (!data_) {
+    if (data_.empty()) {
       throw InputError(
           {.place = "ingot eval", .cause = "there is nothing to score", .fix = "add --data FILE"});
     }
-    const auto files = data::expand_paths(*data_);
+    const auto files = data::list_files({{data_.begin(), data_.end()}}, "--data");
     const infer::TrainedModel model(model_.value(), config_.inference);
     auto& window = config_.scoring.seq_len;
     window = window.value_or(std::min(kLongestDefaultWindow, model.shape().context));
-    const auto score = std::ranges::all_of(files, data::is_token_file)
+    const auto score = data::is_token_file(files.front())
                            ? score_token_files(model, files, config_.scoring)
-                           : score_texts(model, *data_, files, config_);
+                           : score_texts(model, files, config_);
+    if (!std::isfinite(score.nll))
+      throw std::runtime_error("the loss is not finite, so the weights are broken");
     console::print(json_line({
         {"loss", score.loss()},
         {"perplexity", std::exp(score.loss())},
@@ -97,7 +101,7 @@ class Eval final : public Command {
 
  private:
   std::optional<std::string> model_;
-  std::optional<std::string> data_;
+  std::vector<std::string> data_;
   EvalConfig config_;
 };
 

@@ -46,6 +46,20 @@ void add_option(CLI::App& app, const Option& option) {
   }
 }
 
+/// The arguments as CLI11 takes them. Left to itself, it would give `--flag=` the next word.
+std::vector<std::string> reversed_words(int argc, char** argv) {
+  std::vector<std::string> words;
+  for (int index = argc - 1; index > 0; --index) {
+    std::string word = argv[index];
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) {
+      words.emplace_back();
+      word.pop_back();
+    }
+    words.push_back(std::move(word));
+  }
+  return words;
+}
+
 /// The help of the program, or of the command that was named, with its keys.
 std::string help_text(const CLI::App& app, Command* command) {
   const auto keys = command == nullptr ? "" : config::key_help(command->keys());
@@ -87,7 +101,7 @@ ExitStatus run(int argc, char** argv, config::Settings& settings) {
         ->type_name("");
   }
   try {
-    app.parse(argc, argv);
+    app.parse(reversed_words(argc, argv));
   } catch (const CLI::CallForVersion&) {
     console::print("ingot " INGOT_VERSION "\n");
     return kDone;

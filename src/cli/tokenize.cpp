@@ -23,7 +23,7 @@ class Tokenize final : public Command {
 
   config::Keys keys() override {
     config::Keys key;
-    key("data.text_field", text_field_, "The field of a JSON Lines row that holds its text.");
+    key("data.text_field", text_field_, data::kTextFieldHelp);
     return key;
   }
 

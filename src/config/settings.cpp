@@ -78,8 +78,11 @@ Value& reach(Value& root, std::string_view path, const Origin& origin) {
         throw InputError({
             .place = origin.place,
             .key = std::string(path),
-            .cause = fmt::format("the list has {} items, so no item {}", at->items.size(), index),
-            .fix = fmt::format("count from 0; {} adds an item", at->items.size()),
+            .cause = fmt::format("{} items of this list have been given, so there is no item {}",
+                                 at->items.size(), index),
+            .fix =
+                fmt::format("give the whole list, as [a, b]; items count from 0, and {} adds one",
+                            at->items.size()),
         });
       }
       at = index == at->items.size() ? &at->items.emplace_back() : &at->items[index];
@@ -129,10 +132,13 @@ void Settings::add_arguments(const std::vector<std::string>& arguments) {
 }
 
 void Settings::add_file(const fs::path& file) {
-  const auto hint = fmt::format("if this is data, write data.train={}", file.string());
+  const auto hint =
+      std::string("if this is data, put data.train= or --data before it, and quote a glob");
   Converter converter(file, count_);
+  auto text = read_text_file(file);
+  std::ranges::replace(text, '\r', '\n');  // YAML ends a line at a lone CR too
   try {
-    for (const auto& document : YAML::LoadAll(read_text_file(file))) {
+    for (const auto& document : YAML::LoadAll(text)) {
       if (!document.IsMap() && !document.IsNull()) {
         throw InputError({.place = file.string(),
                           .cause = "this is not a run file, which is a YAML map of keys",

@@ -81,7 +81,10 @@ struct Codec<T> {
     }
     throw WrongType{&value};
   }
-  static Value write(T value) { return Value::plain(spellings(T{})[static_cast<size_t>(value)]); }
+  static Value write(T value) {
+    const auto words = spellings(T{});
+    return Value::plain(words.at(static_cast<size_t>(value)));
+  }
 };
 
 template <class T>

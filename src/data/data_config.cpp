@@ -11,7 +11,7 @@ void DataConfig::describe(config::Keys& key) {
   key("valid", valid,
       "Validation data, or the fraction at the end of the training data to keep out for it. auto "
       "keeps out a little text, and nothing of a token file.");
-  key("text_field", text_field, "The field of a JSON Lines row that holds its text.");
+  key("text_field", text_field, kTextFieldHelp);
   key("shuffle", shuffle, "Take documents and rows in a new seeded order each epoch.");
   key("attend", attend,
       "What a token sees: all of its row so far, or only its own document, from position 0.");
@@ -24,6 +24,13 @@ void DataConfig::describe(config::Keys& key) {
   key("frame", frame,
       "What marks a document of text: an end-of-text token after it, a start token before it, or "
       "both, where the tokenizer has two such tokens.");
+}
+
+void DataConfig::require_train() const {
+  if (has_train()) return;
+  throw InputError({.key = "data.train",
+                    .cause = "no training data is given",
+                    .fix = "name a file, a folder or a glob: data.train=book.txt"});
 }
 
 }  // namespace ingot::data

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "base/files.h"
@@ -33,6 +32,8 @@ inline std::vector<std::string> spellings(Attend) { return {"row", "document"}; 
 inline std::vector<std::string> spellings(SeparatorPosition) { return {"end", "start"}; }
 inline std::vector<std::string> spellings(Frame) { return {"both", "eos", "bos"}; }
 
+inline constexpr const char* kTextFieldHelp = "The field of a JSON Lines row that holds its text.";
+
 struct DataConfig {
   std::optional<Paths> train;
   Validation valid;
@@ -46,7 +47,8 @@ struct DataConfig {
   void describe(config::Keys& key);
 
   bool has_train() const { return train.has_value(); }
-  void set_train(fs::path path) { train = Paths{{std::move(path)}}; }
+  /// An InputError without training data.
+  void require_train() const;
 };
 
 }  // namespace ingot::data

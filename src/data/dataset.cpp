@@ -15,25 +15,6 @@
 namespace ingot::data {
 namespace {
 
-/// All token files, or none.
-std::vector<fs::path> list_files(const Paths& paths, const std::string& key) {
-  std::vector<fs::path> files;
-  for (const auto& path : paths.items) {
-    const auto found = expand_paths(path);
-    files.insert(files.end(), found.begin(), found.end());
-  }
-  const auto tokens = std::ranges::find_if(files, is_token_file);
-  const auto other = std::ranges::find_if_not(files, is_token_file);
-  if (tokens == files.end() || other == files.end()) return files;
-  throw InputError({
-      .key = key,
-      .cause = fmt::format("{} holds token ids and {} does not, and one source cannot mix the two",
-                           tokens->string(), other->string()),
-      .fix = fmt::format("pick one kind with a glob, such as {}",
-                         (tokens->parent_path() / "*").string() + tokens->extension().string()),
-  });
-}
-
 bool are_tokens(const std::vector<fs::path>& files) {
   return !files.empty() && is_token_file(files.front());
 }
@@ -108,14 +89,28 @@ void warn_of_idle_keys(const DataConfig& config, const std::vector<fs::path>& tr
 
 }  // namespace
 
+std::vector<fs::path> list_files(const Paths& paths, const std::string& key) {
+  std::vector<fs::path> files;
+  for (const auto& path : paths.items) {
+    const auto found = expand_paths(path);
+    files.insert(files.end(), found.begin(), found.end());
+  }
+  const auto tokens = std::ranges::find_if(files, is_token_file);
+  const auto other = std::ranges::find_if_not(files, is_token_file);
+  if (tokens == files.end() || other == files.end()) return files;
+  throw InputError({
+      .key = key,
+      .cause = fmt::format("{} holds token ids and {} does not, and one source cannot mix the two",
+                           tokens->string(), other->string()),
+      .fix = fmt::format("pick one kind with a glob, such as {}",
+                         (tokens->parent_path() / "*").string() + tokens->extension().string()),
+  });
+}
+
 Dataset::Dataset(const DataConfig& config, std::shared_ptr<const text::Tokenizer> tokenizer,
                  std::optional<int64_t> vocab_size)
     : shuffle_(config.shuffle) {
-  if (!config.has_train()) {
-    throw InputError({.key = "data.train",
-                      .cause = "no training data is given",
-                      .fix = "name a file, a folder or a glob: data.train=book.txt"});
-  }
+  config.require_train();
   const auto train_files = list_files(*config.train, "data.train");
   const auto valid_files = list_files(config.valid.paths, "data.valid");
   warn_of_idle_keys(config, train_files, valid_files);

@@ -57,6 +57,9 @@ class Dataset {
   std::string valid_origin_;  // for people: "from valid.txt"
 };
 
+/// The files of one source, which must be all token files or none. `key` names it in messages.
+std::vector<fs::path> list_files(const Paths& paths, const std::string& key);
+
 /// The rows of token files, in order and each attending to itself. An id outside the vocabulary
 /// or less than one row of data is an InputError.
 std::unique_ptr<Rows> open_token_rows(const std::vector<fs::path>& files, int64_t seq_len,

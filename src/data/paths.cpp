@@ -16,12 +16,18 @@ bool describes_data(const fs::path& file) {
   return is_plain_text(file) && (stem == "readme" || stem == "license" || stem == "licence");
 }
 
+bool is_run(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::exists(folder / kRunMarker, ignored);
+}
+
 std::vector<fs::path> files_below(const fs::path& folder) {
   std::vector<fs::path> files;
+  if (is_run(folder)) return files;
   try {
     fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink);
     for (; entry != fs::end(entry); ++entry) {
-      if (entry->path().filename().string().starts_with('.')) {
+      if (entry->path().filename().string().starts_with('.') || is_run(entry->path())) {
         entry.disable_recursion_pending();
       } else if (entry->is_regular_file() || !entry->exists()) {  // a broken link is reported later
         files.push_back(entry->path());

@@ -7,8 +7,11 @@
 
 namespace ingot::data {
 
+/// The file that marks a folder as a run.
+inline constexpr const char* kRunMarker = ".ingot-run";
+
 /// The files that a file, folder or glob stands for, in name order. A folder gives all files below
-/// it but hidden ones, and but READMEs and licences beside data that is not plain text. Finding
+/// it but hidden ones, runs, and READMEs and licences beside data that is not plain text. Finding
 /// nothing is an InputError.
 std::vector<fs::path> expand_paths(const fs::path& path);
 

@@ -23,11 +23,11 @@ constexpr size_t kFaultSpan = 2 << 20;
 /// Reads the ids at `bytes`, which need not be aligned.
 template <class Stored, bool kSwap>
 struct Ids {
-  const char* bytes;
+  std::string_view bytes;
 
   Stored operator[](int64_t index) const {
     char raw[sizeof(Stored)];
-    std::memcpy(raw, bytes + index * sizeof(Stored), sizeof(Stored));
+    std::memcpy(raw, bytes.data() + index * sizeof(Stored), sizeof(Stored));
     if constexpr (kSwap) std::ranges::reverse(raw);
     return std::bit_cast<Stored>(raw);
   }
@@ -38,7 +38,7 @@ template <class Use>
 auto with_ids(const TokenLayout& layout, std::string_view bytes, const Use& use) {
   const bool swap = layout.big_endian != (std::endian::native == std::endian::big);
   const auto ordered = [&]<class Stored>(Stored) {
-    return swap ? use(Ids<Stored, true>{bytes.data()}) : use(Ids<Stored, false>{bytes.data()});
+    return swap ? use(Ids<Stored, true>{bytes}) : use(Ids<Stored, false>{bytes});
   };
   if (layout.width == 1) return layout.is_signed ? ordered(int8_t{}) : ordered(uint8_t{});
   if (layout.width == 2) return layout.is_signed ? ordered(int16_t{}) : ordered(uint16_t{});

@@ -78,10 +78,10 @@ TokenLayout numpy_layout(const fs::path& path, std::string_view bytes) {
                      .big_endian = type[0] == '>'};
 
   const auto shape = header_value(path, header, "shape");
-  const char* shape_end = shape.data() + shape.size();
-  const auto [end, error] = std::from_chars(shape.data(), shape_end, layout.count);
+  const auto [end, error] =
+      std::from_chars(shape.data(), shape.data() + shape.size(), layout.count);
   if (error != std::errc() ||
-      std::string_view(end, shape_end).find_first_not_of("L, ") != std::string_view::npos) {
+      shape.substr(end - shape.data()).find_first_not_of("L, ") != std::string_view::npos) {
     refuse(path, fmt::format("the array's shape is ({:.40}), not one dimension", shape),
            "save array.reshape(-1) instead");
   }

@@ -4,6 +4,7 @@
 #include <limits>
 #include <numbers>
 
+#include "base/console.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -23,7 +24,7 @@ std::string_view clip(std::string_view text, int64_t words) {
 }
 
 text::TokenId start_token(const text::Tokenizer& tokenizer) {
-  if (const auto id = tokenizer.bos() ? tokenizer.bos() : tokenizer.eos()) return *id;
+  if (const auto id = tokenizer.start()) return *id;
   throw InputError({.key = "tokenizer",
                     .cause = "it has neither a BOS nor an EOS token to put before a scored text",
                     .fix = "name one as eos_token in its tokenizer_config.json"});
@@ -45,6 +46,12 @@ void ScoringConfig::describe(config::Keys& key) {
       .at_least(1)
       .incidental();
   key("rows", rows, "Score only this many rows of token files.").at_least(1).incidental();
+}
+
+void ScoringConfig::warn_of_idle_keys(bool scores_text) const {
+  if (scores_text && rows) console::warn("eval.rows has no effect here: it is for token files");
+  if (!scores_text && (max_documents || max_words))
+    console::warn("eval.max_documents and eval.max_words have no effect here: they are for text");
 }
 
 std::optional<double> Score::bits_per_byte() const {

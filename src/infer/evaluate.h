@@ -18,6 +18,8 @@ struct ScoringConfig {
   std::optional<int64_t> rows;
 
   void describe(config::Keys& key);
+  /// Of those that are set, but are for the other kind of data.
+  void warn_of_idle_keys(bool scores_text) const;
 };
 
 struct Score {

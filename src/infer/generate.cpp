@@ -13,14 +13,13 @@ namespace {
 /// Bounds the scores that cached attention holds at once.
 constexpr int64_t kPromptChunk = 256;
 
-/// As training frames a document: a BOS only if it is a token of its own, or nothing else is there.
+/// The ids that transformers would give the model. An empty prompt is a token that starts a text.
 std::vector<text::TokenId> opening(const text::Tokenizer& tokenizer, std::string_view prompt) {
   std::vector<text::TokenId> ids;
-  const auto bos = tokenizer.bos();
-  const auto eos = tokenizer.eos();
   tokenizer.encode(prompt, ids);
-  if (bos && bos != eos && (ids.empty() || ids.front() != bos)) ids.insert(ids.begin(), *bos);
-  if (ids.empty() && eos) ids.push_back(*eos);
+  const auto start = tokenizer.start();
+  if (start && (ids.empty() || (tokenizer.adds_bos() && ids.front() != start)))
+    ids.insert(ids.begin(), *start);
   if (ids.empty()) {
     throw InputError({.place = "--prompt",
                       .cause = "it is empty, and the tokenizer has no token to start a text",

@@ -27,14 +27,14 @@ fs::path find_config(const fs::path& path) {
                       .cause = "no such model folder",
                       .fix = "check the path; download a model from the hub into a folder first"});
   }
-  if (!fs::is_directory(path)) {
-    return path.extension() == ".json" ? path : path.parent_path() / kConfigFile;
-  }
+  if (path.filename() == kWeightsFile || path.filename() == kIndexFile)
+    return path.parent_path() / kConfigFile;
+  if (path.extension() == ".json" && !fs::is_directory(path)) return path;
   for (const auto& folder : {path, path / "model"}) {
     if (fs::exists(folder / kConfigFile)) return folder / kConfigFile;
   }
   throw InputError({.place = path.string(),
-                    .cause = "this is not a model folder: it has no config.json",
+                    .cause = "this is not a folder with a config.json",
                     .fix = "name a Hugging Face model folder, or a run that has finished"});
 }
 
@@ -115,6 +115,32 @@ Json without_nulls(const Json& object) {
   return kept;
 }
 
+/// A source's own ids hold only with its own tokens. Left out, they would mean Llama's 1 and 2.
+void set_special_ids(const ModelToSave& model, Json& fields) {
+  if (!model.has_source_tokens) {
+    for (const char* name : {"bos_token_id", "eos_token_id", "pad_token_id"}) fields.erase(name);
+  }
+  const text::Tokenizer* tokenizer = model.tokenizer;
+  fields.emplace("bos_token_id", tokenizer != nullptr ? Json(tokenizer->bos()) : Json());
+  fields.emplace("eos_token_id", tokenizer != nullptr ? Json(tokenizer->eos()) : Json());
+}
+
+const char* type_name(at::ScalarType type) {
+  if (type == at::kFloat) return "float32";
+  return type == at::kHalf ? "float16" : "bfloat16";
+}
+
+/// fp16 ends at 65504, far below the others.
+void require_range(const ModelToSave& model) {
+  if (model.type != at::kHalf) return;
+  for (const auto& [name, weight] : model.store.named_weights()) {
+    if (weight.to(at::kHalf).isfinite().all().item<bool>()) continue;
+    throw InputError({.key = "checkpoint.export_dtype",
+                      .cause = fmt::format("{} has values too large for fp16", name),
+                      .fix = "run again with bf16 or fp32; the checkpoint is saved"});
+  }
+}
+
 Json fields_to_save(const ModelToSave& model) {
   const Family& family = family_named(model.config.arch);
   Json fields = model.source != nullptr ? model.source->fields() : Json::object();
@@ -130,17 +156,9 @@ Json fields_to_save(const ModelToSave& model) {
   if (shape.rope_scaling) rope = fields["rope_scaling"] = without_nulls(fields["rope_scaling"]);
   rope["rope_theta"] = shape.rope_theta;
   fields["rope_parameters"] = rope;
-  const char* narrow = model.type == at::kHalf ? "float16" : "bfloat16";
-  fields["dtype"] = fields["torch_dtype"] = model.type == at::kFloat ? "float32" : narrow;
+  fields["dtype"] = fields["torch_dtype"] = type_name(model.type);
 
-  // Left out, these would mean Llama's 1 and 2. A source's own ids go with its own tokenizer.
-  const bool keeps_ids = model.source != nullptr &&
-                         (model.tokenizer == nullptr || text::has_tokenizer(model.source->path()));
-  const auto set_id = [&](const char* name, std::optional<text::TokenId> id) {
-    if (!keeps_ids || !fields.contains(name)) fields[name] = id ? Json(*id) : Json();
-  };
-  set_id("bos_token_id", model.tokenizer != nullptr ? model.tokenizer->bos() : std::nullopt);
-  set_id("eos_token_id", model.tokenizer != nullptr ? model.tokenizer->eos() : std::nullopt);
+  set_special_ids(model, fields);
   return fields;
 }
 
@@ -173,6 +191,10 @@ ModelConfig ModelFolder::config() const {
   keys.read(config::from_json(known, config_file_.string()));
   model.shape.unify_rope();
   return model;
+}
+
+bool ModelFolder::has_type(at::ScalarType type) const {
+  return fields_.value("dtype", Json()) == type_name(type);
 }
 
 std::vector<text::TokenId> ModelFolder::end_ids() const {
@@ -210,10 +232,13 @@ void ModelFolder::load_weights(params::Store& store) const {
 }
 
 void save_model(const fs::path& folder, const ModelToSave& model) {
+  require_range(model);
   StagedFolder staged(folder);
   OutputFile(staged.path() / kConfigFile).write(json_page(fields_to_save(model)));
   if (model.source != nullptr && !model.source->generation_fields().is_null()) {
-    OutputFile(staged.path() / kGenerationFile).write(json_page(model.source->generation_fields()));
+    Json fields = model.source->generation_fields();
+    set_special_ids(model, fields);
+    OutputFile(staged.path() / kGenerationFile).write(json_page(fields));
   }
   params::write_safetensors(staged.path() / kWeightsFile, model.store.named_weights(), model.type);
   if (model.tokenizer != nullptr) model.tokenizer->save(staged.path());

@@ -13,7 +13,8 @@ namespace ingot::model {
 
 class ModelFolder {
  public:
-  /// `path` is the folder, a file in it, a config under any name, or a run with a finished model.
+  /// `path` is the folder, its weights file, a config under any name, or a run with a finished
+  /// model.
   explicit ModelFolder(const fs::path& path);
 
   const fs::path& path() const { return path_; }
@@ -23,6 +24,9 @@ class ModelFolder {
 
   /// The family and shape that config.json describes.
   ModelConfig config() const;
+
+  /// Whether config.json gives the weights this type.
+  bool has_type(at::ScalarType type) const;
 
   /// The ids that end a text, by config.json and generation_config.json.
   std::vector<text::TokenId> end_ids() const;
@@ -44,6 +48,7 @@ struct ModelToSave {
   at::ScalarType type;
   const text::Tokenizer* tokenizer;  // may be null
   const ModelFolder* source;         // whose other fields carry over; may be null
+  bool has_source_tokens;            // so that its special ids carry over too
 };
 
 /// Writes a folder that `transformers` loads, whole or not at all.

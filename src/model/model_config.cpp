@@ -20,13 +20,12 @@ std::vector<int64_t> divisors(int64_t number) {
   return found;
 }
 
-/// The fewest heads, in whole groups, that split the width into even heads of the usual size or
-/// less.
-int64_t default_heads(int64_t width, int64_t kv_heads) {
+/// The fewest heads, in whole groups, that split the width into even parts of at most `size`.
+int64_t default_heads(int64_t width, int64_t kv_heads, std::optional<int64_t> size) {
   const int64_t usual_size = width >= 2048 ? 128 : (width >= 256 ? 64 : 32);
   for (const int64_t heads : divisors(width)) {
-    const int64_t size = width / heads;
-    if (heads % kv_heads == 0 && size <= usual_size && size % 2 == 0) return heads;
+    const int64_t part = width / heads;
+    if (heads % kv_heads == 0 && part <= size.value_or(usual_size) && part % 2 == 0) return heads;
   }
   return kv_heads;
 }
@@ -84,10 +83,8 @@ void ShapeConfig::unify_rope() {
 Shape ShapeConfig::settle() {
   unify_rope();
   const int64_t width = hidden_size.value();
-  const int64_t least_heads = num_key_value_heads.value_or(1);
   const int64_t heads =
-      num_attention_heads.value_or(head_dim ? round_up(ceil_div(width, *head_dim), least_heads)
-                                            : default_heads(width, least_heads));
+      num_attention_heads.value_or(default_heads(width, num_key_value_heads.value_or(1), head_dim));
   const int64_t kv_heads = num_key_value_heads.value_or(heads);
   if (heads % kv_heads != 0) {
     throw InputError({
@@ -98,12 +95,12 @@ Shape ShapeConfig::settle() {
                            fmt::join(divisors(heads), ", ")),
     });
   }
-  if (!head_dim && width % heads != 0) {
+  // transformers' Llama demands this even when head_dim is given.
+  if (width % heads != 0) {
     throw InputError({
         .key = num_attention_heads ? "model.num_attention_heads" : "model.num_key_value_heads",
         .cause = fmt::format("{} heads cannot split a hidden_size of {} evenly", heads, width),
-        .fix = fmt::format("use model.hidden_size={}, a head count that divides it, or set "
-                           "model.head_dim",
+        .fix = fmt::format("use model.hidden_size={}, or a head count that divides it",
                            round_up(width, 2 * heads)),
     });
   }

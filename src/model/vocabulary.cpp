@@ -46,6 +46,15 @@ void check_same_tokens(const text::Tokenizer& tokenizer, const ModelFolder& fold
   }
 }
 
+bool has_same_tokens(const text::Tokenizer& tokenizer, const ModelFolder& folder) {
+  try {
+    check_same_tokens(tokenizer, folder);
+    return text::has_tokenizer(folder.path());
+  } catch (const InputError&) {
+    return false;
+  }
+}
+
 void check_fits(const text::Tokenizer& tokenizer, int64_t vocab_size) {
   if (tokenizer.size() <= vocab_size) return;
   throw InputError({

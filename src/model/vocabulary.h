@@ -24,6 +24,9 @@ struct TokenizerConfig {
   std::shared_ptr<const text::Tokenizer> load(const ModelFolder* folder);
 };
 
+/// Whether `folder` has a tokenizer, and it agrees with `tokenizer` on the ids that both have.
+bool has_same_tokens(const text::Tokenizer& tokenizer, const ModelFolder& folder);
+
 /// An InputError if `tokenizer` gives other tokens to the ids of the one in `folder`.
 void check_same_tokens(const text::Tokenizer& tokenizer, const ModelFolder& folder);
 

@@ -4,6 +4,8 @@
 #include <map>
 #include <numbers>
 
+#include "base/console.h"
+
 namespace ingot::optim {
 namespace {
 
@@ -35,7 +37,12 @@ void ScheduleConfig::describe(config::Keys& key) {
 }
 
 void ScheduleConfig::settle(int64_t steps) {
-  warmup = config::Length{static_cast<double>(warmup_steps(*this, steps))};
+  const int64_t rise = warmup_steps(*this, steps);
+  warmup = config::Length{static_cast<double>(rise)};
+  if (rise > steps)
+    console::warn("schedule.warmup is longer than the run, which never reaches optim.lr");
+  if (name == "constant" && min_ratio != ScheduleConfig().min_ratio)
+    console::warn("schedule.min_ratio has no effect here: the schedule is constant");
 }
 
 double ScheduleConfig::factor(int64_t step, int64_t steps) const {

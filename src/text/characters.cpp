@@ -13,8 +13,8 @@ std::string_view last_character(std::string_view text) {
 }  // namespace
 
 size_t leading_space(std::string_view text) {
-  static const Regex kSpaces(R"(\A\s+)", "white space");
-  const auto match = kSpaces.find(text);
+  static const Regex spaces(R"(\A\s+)", "white space");
+  const auto match = spaces.find(text);
   return match ? match->end : 0;
 }
 
@@ -25,8 +25,8 @@ size_t trailing_space(std::string_view text) {
 }
 
 bool starts_with_word(std::string_view text) {
-  static const Regex kWord(R"(\A[\w\p{Join_Control}])", "word characters");
-  return kWord.find(text).has_value();
+  static const Regex word(R"(\A[\w\p{Join_Control}])", "word characters");
+  return word.find(text).has_value();
 }
 
 bool ends_with_word(std::string_view text) { return starts_with_word(last_character(text)); }

@@ -1,5 +1,7 @@
 #include "text/pipeline.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/unicode.h"
 #include "text/added_tokens.h"
@@ -13,6 +15,16 @@
 namespace ingot::text {
 namespace {
 
+bool opens_with_special_token(const Node& post_processor) {
+  if (const auto steps = post_processor.find("processors")) {
+    return std::ranges::any_of(steps->items(), opens_with_special_token);
+  }
+  if (post_processor.find("cls")) return true;
+  const auto single = post_processor.find("single");
+  const auto pieces = single ? single->items() : std::vector<Node>();
+  return !pieces.empty() && pieces.front().find("SpecialToken");
+}
+
 class Pipeline final : public Tokenizer {
  public:
   Pipeline(TokenizerFiles files, const Node& root, PreTokenizer pre_tokenizer,
@@ -22,6 +34,8 @@ class Pipeline final : public Tokenizer {
         model_(root.at("model"), vocabulary),
         markers_(files_.settle_markers(vocabulary)) {
     if (const auto node = root.find("normalizer")) normalizer_ = make_normalizer(*node);
+    if (const auto node = root.find("post_processor"))
+      adds_bos_ = markers_.bos && opens_with_special_token(*node);
 
     bytes_.reserve(vocabulary.size());
     for (TokenId id = 0; id < vocabulary.size(); ++id) {
@@ -57,6 +71,7 @@ class Pipeline final : public Tokenizer {
   int64_t size() const override { return std::ssize(bytes_); }
   std::optional<TokenId> bos() const override { return markers_.bos; }
   std::optional<TokenId> eos() const override { return markers_.eos; }
+  bool adds_bos() const override { return adds_bos_; }
   void save(const fs::path& folder) const override { files_.save(folder); }
 
  private:
@@ -78,6 +93,7 @@ class Pipeline final : public Tokenizer {
   PreTokenizer pre_tokenizer_;
   Bpe model_;
   Markers markers_;
+  bool adds_bos_ = false;
   std::vector<std::string> bytes_;
 };
 

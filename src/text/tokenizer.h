@@ -30,6 +30,11 @@ class Tokenizer {
 
   virtual std::optional<TokenId> bos() const = 0;
   virtual std::optional<TokenId> eos() const = 0;
+  /// What a model sees before the first token of a text.
+  std::optional<TokenId> start() const { return bos() ? bos() : eos(); }
+
+  /// Whether the `tokenizers` library puts the BOS before a text when it adds special tokens.
+  virtual bool adds_bos() const = 0;
 
   /// Writes the files by which `load_tokenizer` and `transformers` get this tokenizer again.
   virtual void save(const fs::path& folder) const = 0;

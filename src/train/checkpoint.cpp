@@ -125,6 +125,17 @@ std::optional<Checkpoint> newest_checkpoint(const fs::path& checkpoints) {
                     .fix = "restore one from a copy, or start afresh with --restart"});
 }
 
+bool holds_parameters(const Checkpoint& checkpoint, const std::vector<params::UnitSpec>& units) {
+  std::map<std::string, std::vector<int64_t>> stored;
+  std::map<std::string, std::vector<int64_t>> wanted;
+  const params::SafetensorsFile weights(checkpoint.folder / kWeights);
+  for (const auto& [name, entry] : weights.entries()) stored[name] = entry.shape;
+  for (const auto& unit : units) {
+    for (const auto& spec : unit) wanted[spec.name] = spec.shape;
+  }
+  return stored == wanted;
+}
+
 void load_checkpoint(const Checkpoint& checkpoint, Trainer& trainer) {
   const params::SafetensorsFile weights(checkpoint.folder / kWeights);
   trainer.model.store().fill([&](const params::ParameterSpec& spec, const at::Tensor& master) {

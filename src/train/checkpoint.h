@@ -26,6 +26,9 @@ void save_checkpoint(const fs::path& checkpoints, const Plan& plan, const Traine
 /// If all are damaged, or one is from a later format, that is an InputError.
 std::optional<Checkpoint> newest_checkpoint(const fs::path& checkpoints);
 
+/// Whether it has exactly these parameters.
+bool holds_parameters(const Checkpoint& checkpoint, const std::vector<params::UnitSpec>& units);
+
 void load_checkpoint(const Checkpoint& checkpoint, Trainer& trainer);
 
 }  // namespace ingot::train

@@ -41,6 +41,8 @@ std::unique_ptr<Observer> make_progress_display(const Plan& plan, Position start
 /// line.
 std::unique_ptr<Observer> make_saver(const Plan& plan, const RunFolder& folder, Observer& log);
 
+/// Whether OUT/model is there, in the type that the plan asks for.
+bool is_exported(const Plan& plan, const RunFolder& folder);
 /// Writes OUT/model.
 void export_model(const Plan& plan, const RunFolder& folder, const Trainer& trainer);
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/console.h"
 #include "base/error.h"
 #include "base/process.h"
@@ -26,6 +24,10 @@ void open_source(const config::Value& given, Plan& plan) {
   const auto path = named.from ? named.from : named.config;
   if (!path) return;
   RunConfig defaults{.model = plan.source.emplace(*path).config()};
+  if (const auto dropout = plan.source->fields().value("attention_dropout", Json());
+      dropout.is_number() && dropout > 0) {
+    console::warn(fmt::format("{}: its attention_dropout is not applied", path->string()));
+  }
   model::ShapeConfig& shape = defaults.model.shape;
   if (given.find("model.rope_parameters") != nullptr) shape.rope_scaling.reset();
   const auto stored = config::Keys::of(shape).write();
@@ -37,12 +39,11 @@ void open_source(const config::Value& given, Plan& plan) {
 }
 
 bool reads_text(const data::DataConfig& config) {
-  for (const auto& paths : {config.train.value_or(data::Paths()), config.valid.paths}) {
-    for (const auto& path : paths.items) {
-      if (!std::ranges::all_of(data::expand_paths(path), data::is_token_file)) return true;
-    }
-  }
-  return false;
+  const auto is_text = [](const data::Paths& paths, const std::string& key) {
+    return !paths.items.empty() && !data::is_token_file(data::list_files(paths, key).front());
+  };
+  return is_text(config.train.value_or(data::Paths()), "data.train") ||
+         is_text(config.valid.paths, "data.valid");
 }
 
 void choose_tokenizer(Plan& plan) {
@@ -119,6 +120,8 @@ Plan make_plan(const config::Settings& settings) {
   const bool length_given = run.train.tokens || run.train.epochs;
   plan.runtime = run.runtime.start();
   choose_tokenizer(plan);
+  plan.has_source_tokens =
+      plan.source && (!plan.tokenizer || model::has_same_tokens(*plan.tokenizer, *plan.source));
   open_data(plan);
 
   const DataSize data = plan.dataset ? DataSize(plan.dataset->train_tokens()) : std::nullopt;
@@ -159,7 +162,7 @@ config::Value Plan::resolved() const {
 std::string Plan::summary() const {
   const auto count = [](int64_t number) { return format_count(static_cast<double>(number)); };
   std::string text = fmt::format(
-      "model    {}, {} parameters: {} layers of width {}, {} heads, vocabulary {}; {}\n",
+      "model    {}, {} parameters: depth {}, width {}, heads {}, vocabulary {}; {}\n",
       config.model.arch, count(params::parameter_count(model::Decoder::parameters(shape))),
       shape.layers, shape.width, shape.heads, shape.vocab,
       config.model.from ? "from " + config.model.from->string() : "fresh weights");
@@ -175,7 +178,8 @@ std::string Plan::summary() const {
                             static_cast<double>(rows->rows_per_epoch()));
   }
   text +=
-      fmt::format("\nmachine  {} threads, {}, about {} of memory", config.runtime.threads.value(),
+      fmt::format("\nmachine  {} thread{}, {}, about {} of memory", config.runtime.threads.value(),
+                  config.runtime.threads == 1 ? "" : "s",
                   config::spelling(config.runtime.precision.value()), format_bytes(memory.total()));
   std::string choices;
   for (const auto& [name, value] : chosen.items()) {

@@ -27,6 +27,7 @@ struct Plan {
   std::unique_ptr<data::Dataset> dataset;            // null without data.train
   std::unique_ptr<data::Rows> rows;                  // the same
   ValidationSet validation;
+  bool has_source_tokens = false;  // ids mean what they do in `source`
 
   int64_t steps() const { return config.train.steps.value(); }
   int64_t step_tokens() const {

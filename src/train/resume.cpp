@@ -4,14 +4,42 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.h"
 
 namespace ingot::train {
 namespace {
 
-/// Where the data lies does not matter; its tokens do.
 constexpr std::string_view kDataKey = "data.train";
+
+/// Choices that follow from the machine or from other keys, and so are made afresh.
+constexpr std::array<std::string_view, 6> kChosenAgain{
+    "out", "device", "threads", "tokenizer", "model.max_position_embeddings", "eval.seq_len"};
+
+/// Allowing the first of a pair to change allows the second, which follows from it.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kConsequences{{
+    {"train.tokens", "train.steps"},
+    {"train.epochs", "train.steps"},
+    {"train.steps", "schedule.warmup"},
+    {"train.tokens", "schedule.warmup"},
+    {"train.epochs", "schedule.warmup"},
+    {"train.seq_len", "model.max_position_embeddings"},
+}};
+
+bool allows(const std::string& allowed, const std::string& key) {
+  return allowed == key || allowed.starts_with(key + ".") ||
+         std::ranges::count(kConsequences,
+                            std::pair<std::string_view, std::string_view>(allowed, key)) > 0;
+}
+
+/// Where the data and the tokenizer lie does not matter; the training tokens do. Validation files
+/// change nothing that is trained, unlike a share that is kept out.
+bool is_only_a_place(const std::string& key, const config::Value& stored, const RunConfig& now) {
+  if (key != "data.valid") return key == kDataKey || key == "tokenizer";
+  const bool was_paths = stored.kind == config::Value::Kind::kList || stored.text.starts_with('/');
+  return was_paths && now.data.valid.kind == data::Validation::Kind::kPaths;
+}
 
 struct Change {
   std::string key;
@@ -25,7 +53,8 @@ std::vector<Change> changes_since(const Checkpoint& checkpoint, const Plan& plan
   for (const auto& key : config::Keys::of(now).list()) {
     // A key that the checkpoint lacks is newer than it.
     const config::Value* stored = earlier.find(key.name);
-    if (!key.changes_result || key.name == kDataKey || stored == nullptr) continue;
+    if (!key.changes_result || stored == nullptr || is_only_a_place(key.name, *stored, now))
+      continue;
     const auto was = json_line(config::to_json(*stored));
     const auto is = json_line(config::to_json(key.write()));
     if (was == is) continue;
@@ -39,21 +68,15 @@ std::vector<Change> changes_since(const Checkpoint& checkpoint, const Plan& plan
   return changes;
 }
 
-void refuse_changes(const Checkpoint& checkpoint, const std::vector<Change>& changes) {
-  if (changes.empty()) return;
+[[noreturn]] void refuse(const Checkpoint& checkpoint, const std::vector<Change>& changes,
+                         std::string fix) {
   std::vector<std::string> descriptions;
-  std::string flags;
-  for (const auto& change : changes) {
-    descriptions.push_back(change.description);
-    flags += " --allow-change " + change.key;
-  }
+  for (const auto& change : changes) descriptions.push_back(change.description);
   throw InputError({
-      .key = changes.front().key,
+      .key = changes.empty() ? "out" : changes.front().key,
       .cause = fmt::format("this is not the run that saved {}: {}", checkpoint.folder.string(),
                            fmt::join(descriptions, "; ")),
-      .fix = fmt::format("undo the change, choose another out, start afresh with --restart, or go "
-                         "on with{}",
-                         flags),
+      .fix = std::move(fix),
   });
 }
 
@@ -63,8 +86,7 @@ Plan plan_resume(config::Settings settings, const Checkpoint& checkpoint,
                  const std::vector<std::string>& allowed_changes) {
   Json kept = Json::object();
   for (const auto& [name, value] : checkpoint.chosen.items()) {
-    const bool follows_machine = name == "device" || name == "threads" || name == "out";
-    if (!follows_machine &&
+    if (std::ranges::count(kChosenAgain, name) == 0 &&
         settings.fill_in(name, config::from_json(value, checkpoint.folder.string()))) {
       kept[name] = value;
     }
@@ -75,14 +97,20 @@ Plan plan_resume(config::Settings settings, const Checkpoint& checkpoint,
   plan.chosen.update(kept);
 
   auto changes = changes_since(checkpoint, plan);
+  if (!holds_parameters(checkpoint, model::Decoder::parameters(plan.shape))) {
+    refuse(checkpoint, changes,
+           "the model's tensors cannot change: undo that, choose another out, or use --restart");
+  }
   std::erase_if(changes, [&](const Change& change) {
-    return std::ranges::any_of(allowed_changes, [&](const std::string& allowed) {
-      const bool is_length = allowed == "train.tokens" || allowed == "train.epochs";
-      return allowed == change.key || allowed.starts_with(change.key + ".") ||
-             (is_length && change.key == "train.steps");
-    });
+    return std::ranges::any_of(
+        allowed_changes, [&](const std::string& allowed) { return allows(allowed, change.key); });
   });
-  refuse_changes(checkpoint, changes);
+  if (!changes.empty()) {
+    std::string fix =
+        "undo the change, choose another out, start afresh with --restart, or go on with";
+    for (const auto& change : changes) fix += " --allow-change " + change.key;
+    refuse(checkpoint, changes, fix);
+  }
   if (plan.steps() < checkpoint.position.step) {
     throw InputError({
         .key = "train.steps",

@@ -72,11 +72,7 @@ Outcome train_to_end(const Plan& plan, const RunFolder& folder, Trainer& trainer
 Outcome run(const config::Settings& settings, const RunOptions& options) {
   const RunConfig given = read_run_config(settings.root());
   check_key_names(options.allowed_changes);
-  if (!given.data.has_train()) {
-    throw InputError({.key = "data.train",
-                      .cause = "there is nothing to train on",
-                      .fix = "name a file, as in `ingot train data.train=book.txt out=run`"});
-  }
+  given.data.require_train();
   RunFolder folder(given.folder());
   const auto checkpoint = options.restart ? std::nullopt : newest_checkpoint(folder.checkpoints());
   const Plan plan = checkpoint ? plan_resume(settings, *checkpoint, options.allowed_changes)
@@ -84,7 +80,7 @@ Outcome run(const config::Settings& settings, const RunOptions& options) {
   refuse_inputs_within(folder, plan);
   if (!checkpoint && !options.restart) refuse_orphaned_model(folder);
   const bool complete = checkpoint && checkpoint->position.step == plan.steps();
-  if (complete && fs::exists(folder.model())) {
+  if (complete && is_exported(plan, folder)) {
     console::note(
         fmt::format("The run is complete; its model is in {}. --restart trains it afresh.",
                     folder.model().string()));

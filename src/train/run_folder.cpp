@@ -7,11 +7,11 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "data/paths.h"
 
 namespace ingot::train {
 namespace {
 
-constexpr const char* kLock = ".ingot-run";
 constexpr const char* kConfig = "config.yaml";
 constexpr std::string_view kConfigHeader =
     "# Every key of this run. `ingot train THIS_FILE out=NEW` repeats it.\n";
@@ -48,13 +48,13 @@ RunFolder::RunFolder(fs::path path) : path_(std::move(path)) {
 
 bool RunFolder::is_run() const {
   // A copy of a run may have lost its hidden file.
-  return fs::exists(path_ / kLock) ||
+  return fs::exists(path_ / data::kRunMarker) ||
          (fs::is_regular_file(path_ / kConfig) && fs::exists(metrics()) &&
           read_file(path_ / kConfig).starts_with(kConfigHeader));
 }
 
 void RunFolder::lock() {
-  const auto state = lock_.emplace(path_ / kLock).state();
+  const auto state = lock_.emplace(path_ / data::kRunMarker).state();
   if (state == FileLock::State::kTaken) {
     throw InputError({.key = "out",
                       .cause = fmt::format("another ingot is training in {}", path_.string()),

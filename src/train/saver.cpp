@@ -40,7 +40,8 @@ class Saver final : public Observer {
   double pause_ = kShortestPause;
 };
 
-at::ScalarType scalar_type(ExportType type) {
+at::ScalarType export_type(const Plan& plan) {
+  const ExportType type = plan.config.checkpoint.export_dtype.value();
   if (type == ExportType::kFp32) return at::kFloat;
   return type == ExportType::kBf16 ? at::kBFloat16 : at::kHalf;
 }
@@ -51,15 +52,20 @@ std::unique_ptr<Observer> make_saver(const Plan& plan, const RunFolder& folder, 
   return std::make_unique<Saver>(plan, folder, log);
 }
 
+bool is_exported(const Plan& plan, const RunFolder& folder) {
+  return fs::exists(folder.model()) &&
+         model::ModelFolder(folder.model()).has_type(export_type(plan));
+}
+
 void export_model(const Plan& plan, const RunFolder& folder, const Trainer& trainer) {
-  model::save_model(folder.model(),
-                    {
-                        .config = plan.config.model,
-                        .store = trainer.model.store(),
-                        .type = scalar_type(plan.config.checkpoint.export_dtype.value()),
-                        .tokenizer = plan.tokenizer.get(),
-                        .source = plan.source ? &*plan.source : nullptr,
-                    });
+  model::save_model(folder.model(), {
+                                        .config = plan.config.model,
+                                        .store = trainer.model.store(),
+                                        .type = export_type(plan),
+                                        .tokenizer = plan.tokenizer.get(),
+                                        .source = plan.source ? &*plan.source : nullptr,
+                                        .has_source_tokens = plan.has_source_tokens,
+                                    });
 }
 
 }  // namespace ingot::train

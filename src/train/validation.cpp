@@ -5,6 +5,7 @@ namespace ingot::train {
 ValidationSet::ValidationSet(const data::Dataset& dataset, const text::Tokenizer* tokenizer,
                              const infer::ScoringConfig& config)
     : config_(config), rows_(dataset.valid_rows(config.seq_len.value())) {
+  config.warn_of_idle_keys(/*scores_text=*/!dataset.valid_texts().empty());
   if (dataset.valid_texts().empty()) return;
   auto& windows = texts_.emplace(*tokenizer, config);
   for (const auto& text : dataset.valid_texts()) {

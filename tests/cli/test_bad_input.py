@@ -30,6 +30,8 @@ from harness import TINY_LLAMA, ingot, on_terminal, refusal
             ["model.num_key_value_heads", "1, 2, 4, 8"],
         ),
         ("model.hidden_size=12 model.num_attention_heads=4", ["3 channels", "even"]),
+        ("model.hidden_size=40 model.num_attention_heads=3 model.head_dim=8", ["3 heads", "40"]),
+        ("model.from=book.txt", ["book.txt", "config.json"]),
         ("model.num_hidden_layers=0", ["model.num_hidden_layers", "at least 1"]),
         ("model.hidden_size=200000", ["memory", "smaller model"]),
         ("model.vocab_size=100", ["model.vocab_size", "100 rows", "256"]),

@@ -100,3 +100,31 @@ def test_every_recipe_plans(recipe, book):
     assert (
         json.loads(ingot("plan", recipe, f"data.train={book}", "--json").stdout)["parameters"] > 0
     )
+
+
+def test_eval_scores_every_data_flag():
+    Path("a.txt").write_text("abc")
+    Path("b.txt").write_text("de")
+    done = ingot("eval", TINY_LLAMA, "--data", "a.txt", "--data", "b.txt", "tokenizer=bytes")
+    assert json.loads(done.stdout)["tokens"] == 5
+
+
+def test_an_empty_prompt_may_be_written_either_way():
+    assert (
+        ingot(*SAMPLE, "--prompt=", "--seed", 3).stdout
+        == ingot(*SAMPLE, "--prompt", "", "--seed", 3).stdout
+    )
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        "eval.rows=1",
+        "schedule.min_ratio=0.5 schedule.name=constant",
+        "schedule.warmup=1M",
+        "optim.groups.0.match=nothing",
+    ],
+)
+def test_a_key_that_cannot_act_draws_a_warning(book, keys):
+    name = keys.split("=")[0].removesuffix(".match")
+    assert f"warning: {name}" in ingot("plan", f"data.train={book}", *keys.split()).stderr

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -29,14 +30,22 @@ def checkpoints():
     return sorted(path.name for path in Path("run/checkpoints").iterdir())
 
 
-def start(command, steps):
-    """Starts a run, and returns once it has logged that many steps."""
+@contextmanager
+def running(command, steps):
+    """Starts a run, enters once it has logged that many steps, and kills it on leaving."""
+    # A hang-up that these tests' own parent ignores would otherwise be ignored by the run too.
+    earlier = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     process = subprocess.Popen([BINARY, *command], stderr=subprocess.DEVNULL)
-    log = Path("run/metrics.jsonl")
-    while not log.exists() or log.read_text().count("\n") < steps:
-        assert process.poll() is None
-        time.sleep(0.002)
-    return process
+    signal.signal(signal.SIGHUP, earlier)
+    try:
+        log = Path("run/metrics.jsonl")
+        while not log.exists() or log.read_text().count("\n") < steps:
+            assert process.poll() is None
+            time.sleep(0.002)
+        yield process
+    finally:
+        process.kill()
+        process.wait()
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16-mixed"])
@@ -52,30 +61,25 @@ def test_stopping_and_resuming_changes_no_bit(command, precision):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1])
 def test_a_signal_saves_and_exits_75(command, number):
-    process = start([*command, "train.steps=1B"], steps=2)
-    process.send_signal(number)
-    assert process.wait() == 75
+    with running([*command, "train.steps=1B"], steps=2) as process:
+        process.send_signal(number)
+        assert process.wait(timeout=60) == 75
     assert checkpoints() == [f"step-{metrics('run')[-1]['step']}"]
 
 
 def test_a_killed_run_resumes_to_the_same_bits(command):
     command += ["train.steps=300", "checkpoint.every=3"]
     for steps in (1, 20, 41, 63):
-        process = start(command, steps)
-        process.kill()
-        process.wait()
+        with running(command, steps) as process:
+            process.kill()
     ingot(*command)
     assert checkpoints() == ["step-297", "step-300"]
     assert_equals_unbroken(command)
 
 
 def test_a_second_process_is_refused(command):
-    process = start([*command, "train.steps=1B", "threads=1"], steps=1)
-    try:
+    with running([*command, "train.steps=1B", "threads=1"], steps=1):
         assert "another ingot" in refusal(*command, "--restart")
-    finally:
-        process.kill()
-        process.wait()
 
 
 def test_a_complete_run_says_so_and_restores_a_lost_model(command):
@@ -152,3 +156,39 @@ def test_a_checkpoint_from_a_later_format_is_left_alone(command):
     manifest = Path("run/checkpoints/step-5/manifest.json")
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     assert "newer ingot" in refusal(*command)
+
+
+def test_a_run_inside_its_data_folder_resumes(command):
+    ingot(*command, "data.train=.", "train.stop_at=5", status=75)
+    ingot(*command, "data.train=.")
+
+
+def test_moved_inputs_resume(command, book):
+    ingot(*command, "out=inputs", "train.steps=1")
+    shutil.copy(book, "inputs/valid.txt")
+
+    def inputs(folder):
+        return [*command, f"model.from={folder}/model", f"data.valid={folder}/valid.txt"]
+
+    ingot(*inputs("inputs"), "train.stop_at=5", status=75)
+    Path("inputs").rename("moved")
+    ingot(*inputs("moved"), "--allow-change", "model.from")
+
+
+def test_an_allowed_change_covers_what_follows_from_it_but_never_the_tensors(command):
+    command.append("schedule.warmup=0.2")
+    ingot(*command, "train.stop_at=5", status=75)
+    fewer = ["model.num_hidden_layers=1", "--allow-change", "model.num_hidden_layers"]
+    assert "tensors cannot change" in refusal(*command, *fewer)
+    allow = ["--allow-change", "train.steps", "--allow-change", "train.seq_len"]
+    ingot(*command, "train.steps=10", "train.seq_len=64", *allow)
+    assert metrics("run")[-1]["tokens"] == 5 * 4 * 32 + 5 * 4 * 64
+
+
+def test_weights_too_large_for_the_export_type_can_be_exported_in_another(command):
+    command += ["train.steps=1", "optim.lr=1e5"]
+    assert "too large for fp16" in refusal(*command, "checkpoint.export_dtype=fp16")
+    assert not Path("run/model").exists()
+    for key, name in (("bf16", "bfloat16"), ("fp32", "float32")):
+        ingot(*command, f"checkpoint.export_dtype={key}")
+        assert json.loads(Path("run/model/config.json").read_text())["dtype"] == name

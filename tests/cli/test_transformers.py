@@ -8,6 +8,7 @@ import pytest
 import torch
 from harness import SMALL, TINY_LLAMA, TOKENS, ingot, metrics, refusal, shared
 from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer, processors
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, LlamaForCausalLM
 
 LENGTH = 200
@@ -52,8 +53,10 @@ def random_llama(**fields):
     "keys",
     [
         "model.tie_word_embeddings=true model.num_attention_heads=4 model.num_key_value_heads=2",
-        "model.tie_word_embeddings=false model.head_dim=24 model.rope_theta=77 model.rms_norm_eps=0.01",
-        "model.attention_bias=true model.mlp_bias=true model.rope_scaling.type=linear model.rope_scaling.factor=3",
+        "model.tie_word_embeddings=false model.head_dim=24"
+        " model.rope_theta=77 model.rms_norm_eps=0.01",
+        "model.attention_bias=true model.mlp_bias=true"
+        " model.rope_scaling.type=linear model.rope_scaling.factor=3",
     ],
 )
 def test_a_trained_model_loads_there_with_the_same_loss(book, keys):
@@ -213,3 +216,62 @@ def test_a_bpe_tokenizer_travels_with_the_model(book):
     )
     assert load("run/model").config.eos_token_id == 50256
     assert "learnt it as" in refusal("plan", "model.from=run/model", "tokenizer=bytes")
+
+
+def test_a_new_tokenizer_brings_its_own_special_ids(book):
+    random_llama(bos_token_id=1, eos_token_id=2, pad_token_id=2).save_pretrained("source")
+    ingot("train", "model.config=source", f"data.train={book}", "out=run", *SMALL[2:])
+    model = load("run/model")
+    for config in (model.config, model.generation_config):
+        assert (config.bos_token_id, config.eos_token_id, config.pad_token_id) == (256, 256, None)
+
+
+@pytest.mark.parametrize("template", ["$A", "<|endoftext|> $A"])
+def test_a_prompt_gets_a_bos_exactly_when_it_would_there(book, template):
+    ingot(
+        "train",
+        f"model.from={TINY_LLAMA}",
+        f"data.train={book}",
+        "out=run",
+        *SMALL[2:],
+        "optim.lr=0",
+    )
+    definition = Tokenizer.from_file("run/model/tokenizer.json")
+    steps = [
+        processors.ByteLevel(),
+        processors.TemplateProcessing(template, special_tokens=[("<|endoftext|>", 256)]),
+    ]
+    definition.post_processor = processors.Sequence(steps)
+    definition.save("run/model/tokenizer.json")
+    tokenizer = AutoTokenizer.from_pretrained("run/model")
+    ids = tokenizer("a", return_tensors="pt").input_ids
+    assert ids.shape[1] == len(template.split())
+    theirs = load("run/model").generate(ids, max_new_tokens=12, do_sample=False)[0, ids.shape[1] :]
+    ours = ingot(
+        "generate",
+        "run",
+        "--prompt",
+        "a",
+        "--max-tokens",
+        12,
+        "--temperature",
+        0,
+        "train.precision=fp32",
+    )
+    assert (
+        ours.stdout.splitlines() == tokenizer.decode(theirs, skip_special_tokens=True).splitlines()
+    )
+
+
+def test_token_files_train_a_model_whose_tokenizer_cannot_be_read():
+    random_llama().save_pretrained("source")
+    Path("source/tokenizer.model").write_bytes(b"SentencePiece")
+    done = ingot("train", "model.from=source", f"data.train={TOKENS}", "out=run", *SMALL[2:])
+    assert "saves its model without one" in done.stderr
+
+
+def test_broken_weights_fail_eval():
+    model = random_llama()
+    model.model.norm.weight.data[0] = float("nan")
+    model.save_pretrained("source")
+    assert ingot("eval", "source", "--data", TOKENS, "eval.rows=1", status=1).stdout == ""

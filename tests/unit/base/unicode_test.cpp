@@ -23,7 +23,7 @@ std::string read_back(std::string_view bytes) {
   return read_text_file(test::Scratch().write("a.txt", bytes));
 }
 
-auto reading(std::string bytes) {
+auto reading(const std::string& bytes) {
   return [bytes] { read_back(bytes); };
 }
 

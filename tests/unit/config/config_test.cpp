@@ -130,6 +130,7 @@ TEST(Config, AFileFromWindowsReadsTheSame) {
   const auto outer = parsed({scratch.write("a.yaml", "\xef\xbb\xbfname: a\r\nflag: True\r\n")});
   EXPECT_EQ(outer.name, "a");
   EXPECT_TRUE(outer.flag);
+  EXPECT_TRUE(parsed({scratch.write("mac.yaml", "name: a\rflag: true\r")}).flag);
 }
 
 TEST(Config, WhatIsWrittenReadsBackTheSame) {

@@ -17,7 +17,7 @@ DataConfig parse(const std::vector<std::string>& overrides) {
   return data;
 }
 
-auto parsing(std::string assignment) {
+auto parsing(const std::string& assignment) {
   return [=] { parse({assignment}); };
 }
 

@@ -62,14 +62,14 @@ class Data : public testing::Test {
   }
 
   Dataset open(const std::string& name, std::string_view bytes) {
-    config.set_train(scratch.write(name, bytes));
+    config.train = Paths{{scratch.write(name, bytes)}};
     return {config, tokenizer, vocab_size};
   }
   Dataset open_folder() {
-    config.set_train(scratch.path());
+    config.train = Paths{{scratch.path()}};
     return {config, tokenizer, vocab_size};
   }
-  auto opening(std::string name, std::string bytes) {
+  auto opening(const std::string& name, const std::string& bytes) {
     return [=, this] { open(name, bytes); };
   }
   void keep_out(double fraction) { config.valid = {Validation::Kind::kFraction, fraction}; }

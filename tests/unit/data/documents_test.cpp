@@ -18,7 +18,7 @@ Strings documents(const std::string& name, std::string_view bytes, const char* f
   return found;
 }
 
-auto reading(std::string name, std::string bytes) {
+auto reading(const std::string& name, const std::string& bytes) {
   return [=] { documents(name, bytes); };
 }
 

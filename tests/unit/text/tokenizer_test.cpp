@@ -313,7 +313,9 @@ TEST(Tokenizers, ABrokenOrMissingFileIsAnInputError) {
   EXPECT_THAT(loading_with("/model/vocab/a", "4000000000"), refuses("model.vocab", "4000000000"));
   EXPECT_THAT(loading_with("/added_tokens", "[{}]"), refuses("added_tokens.0", "content"));
   const Scratch scratch;
-  const auto loading = [](fs::path path) { return [path] { load_tokenizer(path.string()); }; };
+  const auto loading = [](const fs::path& path) {
+    return [path] { load_tokenizer(path.string()); };
+  };
   EXPECT_THAT(loading(scratch.path() / "absent"), refuses("absent", "no such file"));
   EXPECT_THAT(loading(scratch.path()), refuses("no tokenizer.json"));
   EXPECT_THAT(loading(scratch.write("cut.json", "{\"model\": {")), refuses("not valid JSON"));
