@@ -40,6 +40,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", metavar="N", type=positive, help="for both sides (default: one per core)")
     add("--steps", metavar="N", type=positive, help="timed steps (default: 3 to 40, by size)")
     add("--warmup", metavar="N", type=positive, default=2, help="untimed steps (default: 2)")
+    add(
+        "--rounds",
+        metavar="N",
+        type=positive,
+        help="then alternate ingot and the fastest mode in N short turns, to cancel drift",
+    )
     add("--json", metavar="FILE", type=Path, help="also write every measurement to this file")
     return parser.parse_args()
 
@@ -72,7 +78,13 @@ def run(args: argparse.Namespace) -> None:
         for shape in shapes:
             steps = args.steps or measure.default_steps(shape, report.threads)
             setup = measure.Setup(shape, report.threads, args.warmup, steps)
-            report.comparisons.append(measure.compare(setup, ingot, args.precision, report.modes))
+            comparison = measure.compare(setup, ingot, args.precision, report.modes)
+            report.comparisons.append(comparison)
+            if args.rounds:
+                mode = comparison.fastest_pytorch.mode
+                comparison.paired_ratios.extend(
+                    measure.paired_ratios(setup, ingot, args.precision, mode, args.rounds)
+                )
     finally:
         # A failure on a late shape must not lose the minutes spent on the earlier ones.
         if report.comparisons:

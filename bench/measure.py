@@ -7,7 +7,7 @@ import signal
 import statistics
 import subprocess
 import sys
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -93,8 +93,7 @@ def run_modes(setup: Setup, modes: list[str]) -> dict[str, PytorchRun]:
 def run_pytorch(setup: Setup, mode: str, step_limit: float | None) -> PytorchRun | None:
     """Returns None if the steps took longer than `step_limit` seconds on average."""
     _announce(setup, f"PyTorch {mode}")
-    command = [sys.executable, "-m", "bench.pytorch_steps", str(setup.shape.path.absolute())]
-    command += ["--threads", str(setup.threads), *MODE_FLAGS[mode]]
+    command = _pytorch_command(setup, mode)
     if step_limit:
         command += ["--step-limit", str(step_limit)]
     process = _run(setup, [*command, "--stop-if-cold"])
@@ -109,16 +108,50 @@ def run_pytorch(setup: Setup, mode: str, step_limit: float | None) -> PytorchRun
     return PytorchRun(mode=mode, tokens_per_second=speed, **output)
 
 
+def paired_ratios(setup: Setup, ingot: Path, precision: str, mode: str, rounds: int) -> list[float]:
+    """ingot's speed over PyTorch's in short turns, seconds apart, so that both meet the same load.
+
+    One PyTorch process waits between its turns; starting it anew would take longer than a turn.
+    """
+    turn = replace(setup, warmup=1, steps=max(2, setup.steps // 8))
+    command = [*_pytorch_command(turn, mode), "--on-request", *_step_flags(turn)]
+    ratios = []
+    with subprocess.Popen(
+        command, env=_environment(turn), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as pytorch:
+        assert pytorch.stdout
+        for _ in range(rounds):
+            print(file=pytorch.stdin, flush=True)
+            answer = pytorch.stdout.readline()
+            if not answer:
+                raise BenchError(f"{shlex.join(command)} ended with status {pytorch.wait()}")
+            seconds = statistics.median(json.loads(answer)["step_seconds"])
+            ratios.append(seconds / run_ingot(turn, ingot, precision).step_seconds)
+    return ratios
+
+
+def _pytorch_command(setup: Setup, mode: str) -> list[str]:
+    command = [sys.executable, "-m", "bench.pytorch_steps", str(setup.shape.path.absolute())]
+    return [*command, "--threads", str(setup.threads), *MODE_FLAGS[mode]]
+
+
+def _step_flags(setup: Setup) -> list[str]:
+    return ["--warmup", str(setup.warmup), "--steps", str(setup.steps)]
+
+
+def _environment(setup: Setup) -> dict[str, str]:
+    return os.environ | dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(setup.threads))
+
+
 def _announce(setup: Setup, side: str) -> None:
     print(f"{setup.shape.name}: {side}", file=sys.stderr)
 
 
 def _run(setup: Setup, command: list[str]) -> subprocess.CompletedProcess[str]:
-    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(setup.threads))
     try:
         return subprocess.run(
-            [*command, "--warmup", str(setup.warmup), "--steps", str(setup.steps)],
-            env=os.environ | threads,
+            [*command, *_step_flags(setup)],
+            env=_environment(setup),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

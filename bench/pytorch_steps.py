@@ -100,15 +100,15 @@ def parse_arguments() -> argparse.Namespace:
         metavar="SECONDS",
         help="die of SIGALRM once the steps so far have taken longer than this on average",
     )
+    parser.add_argument(
+        "--on-request",
+        action="store_true",
+        help="stay alive, and time the steps and print the result for each line of stdin",
+    )
     return parser.parse_args()
 
 
-def main() -> None:
-    args = parse_arguments()
-    torch.set_num_threads(args.threads)
-    torch.manual_seed(0)
-    step = make_step(Shape.load(args.shape), compiled=args.compile, autocast=args.autocast)
-
+def report_steps(step: Callable[[], None], args: argparse.Namespace) -> None:
     seconds: list[float] = []
     for number in range(1, args.warmup + args.steps + 1):
         if args.step_limit:
@@ -127,7 +127,16 @@ def main() -> None:
         "peak_memory_bytes": peak_memory_bytes(),
         "compiled_afresh": compiled_afresh(),
     }
-    print(json.dumps(result))
+    print(json.dumps(result), flush=True)
+
+
+def main() -> None:
+    args = parse_arguments()
+    torch.set_num_threads(args.threads)
+    torch.manual_seed(0)
+    step = make_step(Shape.load(args.shape), compiled=args.compile, autocast=args.autocast)
+    for _ in sys.stdin if args.on_request else [""]:
+        report_steps(step, args)
 
 
 if __name__ == "__main__":

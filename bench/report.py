@@ -1,6 +1,7 @@
 """Writes comparisons as Markdown and as JSON."""
 
 import json
+import statistics
 import textwrap
 from dataclasses import asdict, dataclass
 
@@ -33,6 +34,8 @@ class Report:
             _table([self._runs_row(comparison) for comparison in self.comparisons]),
             textwrap.fill(" ".join(self._notes()), width=100),
         ]
+        if paired := [_paired_row(each) for each in self.comparisons if each.paired_ratios]:
+            parts += ["Speed ÷ fastest, in short alternating turns:", _table(paired)]
         return "\n\n".join(parts)
 
     def _runs_row(self, comparison: Comparison) -> dict[str, str]:
@@ -73,6 +76,16 @@ def _summary_row(comparison: Comparison) -> dict[str, str]:
         "memory ÷ leanest": f"{comparison.memory_ratio_to_leanest:.2f}",
         "FLOP rate ÷ best product": f"{ingot.flops_per_second / ingot.gemm_flops_per_second:.2f}",
         "first step": f"{comparison.first_step_seconds:.2f} s",
+    }
+
+
+def _paired_row(comparison: Comparison) -> dict[str, str]:
+    ratios = comparison.paired_ratios
+    return {
+        "shape": comparison.shape,
+        "rounds": str(len(ratios)),
+        "median": f"{statistics.median(ratios):.2f}",
+        "range": f"{min(ratios):.2f} to {max(ratios):.2f}",
     }
 
 

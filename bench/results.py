@@ -1,6 +1,6 @@
 """The measurements of one shape, and the ratios that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class Comparison:
     ingot_runs: list[IngotRun]
     pytorch_runs: list[PytorchRun]
     dropped_modes: list[str]
+    paired_ratios: list[float] = field(default_factory=list)  # Against the fastest mode.
 
     @property
     def slowest_ingot(self) -> IngotRun:

@@ -101,3 +101,16 @@ def test_a_failure_of_ingot_fails_the_run_with_its_message(tmp_path):
     result = compare(tmp_path, "echo 'out of memory' >&2; exit 1")
     assert (result.returncode, result.stdout) == (1, "")
     assert "out of memory" in result.stderr
+
+
+def test_paired_turns_give_a_ratio_each_from_one_pytorch_process(monkeypatch):
+    slower_each_turn = (
+        "import sys\n"
+        "for turn, _ in enumerate(sys.stdin, 2):\n"
+        "    print('{\"step_seconds\": [%d]}' % turn, flush=True)"
+    )
+    command = [sys.executable, "-c", slower_each_turn]
+    monkeypatch.setattr(measure, "_pytorch_command", lambda *_: command)
+    monkeypatch.setattr(measure, "run_ingot", lambda *_: ingot_run(1, memory=1))
+    setup = measure.Setup(Shape.load("tiny"), 1, 1, 1)
+    assert measure.paired_ratios(setup, None, "fp32", "eager-fp32", rounds=3) == [2, 3, 4]
