@@ -67,6 +67,14 @@ void choose_tokenizer(Plan& plan) {
   }
 }
 
+bool has_source_tokens(const Plan& plan, bool tokenizer_named) {
+  if (!plan.source || !plan.tokenizer) return plan.source.has_value();
+  // Otherwise the tokenizer is the source's own, if that has one, or has been checked against it.
+  if (tokenizer_named && !plan.config.model.from)
+    return model::has_same_tokens(*plan.tokenizer, *plan.source);
+  return text::has_tokenizer(plan.source->path());
+}
+
 void open_data(Plan& plan) {
   auto& vocab_size = plan.config.model.shape.vocab_size;
   if (plan.tokenizer) {
@@ -121,7 +129,7 @@ Plan make_plan(const config::Settings& settings) {
   plan.runtime = run.runtime.start();
   choose_tokenizer(plan);
   plan.has_source_tokens =
-      plan.source && (!plan.tokenizer || model::has_same_tokens(*plan.tokenizer, *plan.source));
+      has_source_tokens(plan, /*tokenizer_named=*/!before.find("tokenizer")->is("auto"));
   open_data(plan);
 
   const DataSize data = plan.dataset ? DataSize(plan.dataset->train_tokens()) : std::nullopt;
