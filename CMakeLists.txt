@@ -4,6 +4,10 @@ project(ingot VERSION 0.1.0 LANGUAGES CXX)
 option(INGOT_TESTS "Build the unit tests" ON)
 option(INGOT_ONEDNN "Run CPU matrix products on oneDNN rather than LibTorch's BLAS" ON)
 
+option(INGOT_CURL "Download from URLs and the Hugging Face hub" ON)
+option(INGOT_PARQUET "Read Parquet and Arrow files" ON)
+option(INGOT_SENTENCEPIECE "Read tokenizer.model files" ON)
+
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
@@ -15,12 +19,20 @@ function(ingot_sources variable root)
 endfunction()
 
 # The layers that do without LibTorch, and so compile quickly.
-ingot_sources(sources src base config text data)
+ingot_sources(sources src base config hub text text/jinja data data/formats)
 add_library(ingot_host STATIC ${sources})
 target_include_directories(ingot_host PUBLIC src)
 target_link_libraries(ingot_host
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
-  PRIVATE yaml-cpp::yaml-cpp simdjson::simdjson ingot::pcre2 ingot::utf8proc ingot::xxhash)
+  PRIVATE yaml-cpp::yaml-cpp simdjson::simdjson ingot::pcre2 ingot::utf8proc ingot::xxhash
+    ingot::crypto ingot::zlib ingot::zstd)
+foreach(library curl parquet sentencepiece)
+  string(TOUPPER INGOT_${library} option)
+  if(${option})
+    target_link_libraries(ingot_host PRIVATE ingot::${library})
+    target_compile_definitions(ingot_host PUBLIC ${option})
+  endif()
+endforeach()
 
 # CPU kernels work on pointers and sizes, and are compiled once per instruction set.
 ingot_sources(sources src ops/cpu)

@@ -10,6 +10,10 @@ dependencies:
   - transformers=5.17
   - tokenizers=0.23
   - safetensors=0.8
+  - sentencepiece=0.2
+  - jinja2=3.1
+  - pyarrow=25
+  - datasets=5.0
   - numpy=2.5
   - pyyaml=6.0
   - types-pyyaml=6.0
@@ -18,5 +22,6 @@ dependencies:
   - mypy=1.20
   - clang-tools=22.1
   - clang-22=22.1  # holds the built-in headers that clang-tidy needs
+  - compiler-rt22=22.1  # libFuzzer and the sanitizers
   - shellcheck=0.11
   - cxx-compiler=2.0  # torch.compile builds its kernels with it

@@ -20,3 +20,9 @@ dependencies:
   - libutf8proc=2.11
   - xxhash=0.8
   - gtest=1.18
+  - openssl=3
+  - zlib=1.3
+  - zstd=1.5
+  - libcurl=8
+  - libparquet=25.*=*cpu
+  - libsentencepiece=0.2

@@ -13,7 +13,7 @@ function(ingot_test_program name library)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
-ingot_test_program(host_tests ingot_host base config text data)
+ingot_test_program(host_tests ingot_host base config hub text text/jinja data data/formats)
 
 ingot_test_program(core_tests ingot_core params ops model optim infer train)
 target_precompile_headers(core_tests PRIVATE <ATen/ATen.h> <gtest/gtest.h> <gmock/gmock.h>
