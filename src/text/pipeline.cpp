@@ -1,7 +1,9 @@
 #include "text/pipeline.h"
 
 #include <algorithm>
+#include <set>
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "base/unicode.h"
 #include "text/added_tokens.h"
@@ -40,10 +42,12 @@ class Pipeline final : public Tokenizer {
     bytes_.reserve(vocabulary.size());
     for (TokenId id = 0; id < vocabulary.size(); ++id) {
       const auto spelling = vocabulary.spelling(id);
+      spellings_.emplace_back(spelling);
       bytes_.push_back(spelled_bytes(spelling).value_or(std::string(spelling)));
     }
     for (const auto& token : vocabulary.added()) {
       const std::string content(token.content);
+      added_.insert(token.id);
       if (!vocabulary.find_in_model(content)) bytes_[token.id] = content;
       if (token.normalized) {
         normalized_tokens_.add(normalizer_ ? normalizer_(content) : content, token);
@@ -72,7 +76,61 @@ class Pipeline final : public Tokenizer {
   std::optional<TokenId> bos() const override { return markers_.bos; }
   std::optional<TokenId> eos() const override { return markers_.eos; }
   bool adds_bos() const override { return adds_bos_; }
-  void save(const fs::path& folder) const override { files_.save(folder); }
+  bool strips_first_space() const override { return false; }
+  const std::string& chat_template() const override { return files_.chat_template; }
+  std::map<std::string, std::string> named_tokens() const override { return files_.named_tokens(); }
+  bool is_added(TokenId id) const override { return added_.contains(id); }
+
+  std::string fingerprint() const override {
+    return checksum(fmt::format("{} {} {}", checksum(files_.definition), bos().value_or(-1),
+                                eos().value_or(-1)));
+  }
+
+  void save_with_template(const fs::path& folder, std::string_view jinja) const override {
+    files_.save(folder, jinja);
+  }
+
+  std::string_view spelling_of(TokenId id) const override {
+    return id >= 0 && id < size() ? spellings_[id] : std::string_view();
+  }
+
+  std::optional<TokenId> id_of(std::string_view spelling) const override {
+    const auto found = std::ranges::find(spellings_, spelling);
+    if (spelling.empty() || found == spellings_.end()) return std::nullopt;
+    return static_cast<TokenId>(found - spellings_.begin());
+  }
+
+  std::string decode(std::span<const TokenId> ids) const override {
+    std::string bytes;
+    for (const TokenId id : ids) bytes += bytes_of(id);
+    return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
+  }
+
+  // Exact where the tokens spell the text, so with no normalizer at work.
+  void encode_with_extents(std::string_view text, std::vector<TokenId>& ids,
+                           std::vector<Extent>& extents) const override {
+    const size_t first = ids.size();
+    encode(text, ids);
+    size_t done = 0;
+    for (const TokenId id : std::span(ids).subspan(first)) {
+      const size_t begin = done < text.size() ? character_start(text, done) : done;
+      size_t end = done = std::min(done + bytes_of(id).size(), text.size());
+      while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
+      extents.push_back({begin, end});
+    }
+  }
+
+  size_t next_cut(std::string_view text, size_t from) const override {
+    const auto is_letter = [](char byte) { return byte >= 'a' && byte <= 'z'; };
+    for (size_t cut = std::max(from, kCutContext); cut + kCutContext <= text.size(); ++cut) {
+      if (is_letter(text[cut - 1]) && text[cut] == ' ' && is_letter(text[cut + 1])) return cut;
+    }
+    return std::string_view::npos;
+  }
+
+  void encode_rest(std::string_view text, std::vector<TokenId>& ids) const override {
+    encode(text, ids);
+  }
 
  private:
   void encode_utf8(std::string_view text, std::vector<TokenId>& ids) const {
@@ -95,6 +153,8 @@ class Pipeline final : public Tokenizer {
   Markers markers_;
   bool adds_bos_ = false;
   std::vector<std::string> bytes_;
+  std::vector<std::string> spellings_;
+  std::set<TokenId> added_;
 };
 
 /// Old files do not state the type.

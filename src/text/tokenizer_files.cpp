@@ -63,6 +63,17 @@ std::optional<TokenId> find_marker(const TokenizerFiles& files, const std::strin
   return std::nullopt;
 }
 
+/// tokenizer_config.json holds one template, or a list of named ones.
+std::string default_template(const Json& entry) {
+  if (entry.is_string()) return entry;
+  for (const auto& item : entry) {
+    if (item.is_object() && item.value("name", Json()) == "default") {
+      return default_template(item.value("template", Json()));
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 TokenizerFiles TokenizerFiles::read(const fs::path& path) {
@@ -73,7 +84,9 @@ TokenizerFiles TokenizerFiles::read(const fs::path& path) {
   files.special_tokens = read_if_present(folder / kSpecialTokensFile);
   files.model_config = read_if_present(folder / "config.json");
   if (fs::exists(folder / kChatTemplateFile)) {
-    files.chat_template = read_file(folder / kChatTemplateFile);
+    files.chat_template = read_text_file(folder / kChatTemplateFile);
+  } else {
+    files.chat_template = default_template(files.config.value("chat_template", Json()));
   }
   return files;
 }
@@ -88,19 +101,31 @@ Markers TokenizerFiles::settle_markers(const Vocabulary& vocabulary) {
   return {.bos = settle("bos_token", kUsualBos), .eos = settle("eos_token", kUsualEos)};
 }
 
-void TokenizerFiles::save(const fs::path& folder) const {
+std::map<std::string, std::string> TokenizerFiles::named_tokens() const {
+  std::map<std::string, std::string> tokens;
+  for (const Json* file : {&special_tokens, &config}) {
+    for (const auto& [field, value] : file->items()) {
+      const Json name = value.is_object() ? value.value("content", Json()) : value;
+      if (field.ends_with("_token") && name.is_string()) tokens[field] = name;
+    }
+  }
+  return tokens;
+}
+
+void TokenizerFiles::save(const fs::path& folder, std::string_view jinja) const {
   Json saved = special_tokens;
   saved.update(config);
   // Under any other class, transformers builds that class's pipeline in place of the file's.
   saved["tokenizer_class"] = "PreTrainedTokenizerFast";
   saved["clean_up_tokenization_spaces"] = false;
-  for (const char* field : {"auto_map", "add_prefix_space", "split_special_tokens"}) {
+  for (const char* field :
+       {"auto_map", "add_prefix_space", "split_special_tokens", "chat_template"}) {
     saved.erase(field);
   }
   fs::create_directories(folder);
   write_file_atomically(folder / kDefinitionFile, definition);
   write_file_atomically(folder / kConfigFile, json_page(saved));
-  if (!chat_template.empty()) write_file_atomically(folder / kChatTemplateFile, chat_template);
+  if (!jinja.empty()) write_file_atomically(folder / kChatTemplateFile, jinja);
 }
 
 }  // namespace ingot::text

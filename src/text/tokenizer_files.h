@@ -35,7 +35,9 @@ struct TokenizerFiles {
   /// model beside them.
   Markers settle_markers(const Vocabulary& vocabulary);
 
-  void save(const fs::path& folder) const;
+  std::map<std::string, std::string> named_tokens() const;
+
+  void save(const fs::path& folder, std::string_view jinja) const;
 };
 
 }  // namespace ingot::text
