@@ -3,7 +3,7 @@ find_package(GTest CONFIG REQUIRED)
 # A test program from the given folders of unit/. Each is one ctest test, since loading LibTorch
 # takes longer than most of its cases.
 function(ingot_test_program name library)
-  ingot_sources(sources unit ${ARGN})
+  ingot_sources(sources unit support ${ARGN})
   add_executable(${name} ${sources})
   target_include_directories(${name} PRIVATE unit)
   target_link_libraries(${name} PRIVATE ${library} GTest::gmock GTest::gtest_main)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/files.h"
+
+namespace ingot::hub {
+
+/// The SHA-256 of `bytes`, as 64 hexadecimal digits.
+std::string sha256(std::string_view bytes);
+
+/// The same of a file's bytes, of which only a few are resident at a time.
+std::string file_sha256(const fs::path& path);
+
+}  // namespace ingot::hub
