@@ -16,6 +16,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "hub/address.h"
 #include "hub/sha256.h"
 
 namespace ingot::hub {
@@ -48,10 +49,6 @@ bool write_record(const fs::path& path, const std::string& record) {
   if (descriptor < 0) return false;
   const bool written = ::write(descriptor, record.data(), record.size()) == std::ssize(record);
   return ::close(descriptor) == 0 && written;
-}
-
-bool is_hash(std::string_view name, size_t length) {
-  return name.size() == length && name.find_first_not_of("0123456789abcdef") == name.npos;
 }
 
 struct Stored {

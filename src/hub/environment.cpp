@@ -62,6 +62,11 @@ std::string hub_token() {
   });
 }
 
+double stall_seconds() {
+  const double chosen = std::atof(variable("HF_HUB_DOWNLOAD_TIMEOUT").c_str());
+  return chosen > 0 ? chosen : 30;
+}
+
 bool is_offline() {
   const auto value = variable("HF_HUB_OFFLINE");
   return std::ranges::any_of(std::array{"1", "true", "yes", "on"}, [&](const char* word) {

@@ -19,6 +19,9 @@ std::string hub_endpoint();
 /// HF_TOKEN, else the content of the file that `hf auth login` writes, else "".
 std::string hub_token();
 
+/// HF_HUB_DOWNLOAD_TIMEOUT or 30: how long a transfer may stay silent.
+double stall_seconds();
+
 /// Whether HF_HUB_OFFLINE forbids the network.
 bool is_offline();
 

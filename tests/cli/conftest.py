@@ -2,6 +2,7 @@ import os
 import random
 
 import pytest
+from mock_hub import MockHub
 
 pytest.register_assert_rewrite("harness")
 
@@ -19,6 +20,35 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def away_from_the_user(tmp_path_factory):
+    """No test has the user's cache or token, and its hub is an empty one on this machine."""
+    with pytest.MonkeyPatch.context() as patch, MockHub() as empty:
+        for name in ("HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT"):
+            patch.delenv(name, raising=False)
+        patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("huggingface")))
+        patch.setenv("INGOT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HF_ENDPOINT", empty.url)
+        patch.setenv("no_proxy", "127.0.0.1")
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Each test starts with an empty cache."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("INGOT_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    """The hub that commands see. It sends downloads of large files on to `hub.cdn`."""
+    with MockHub() as cdn, MockHub(cdn) as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        yield server
 
 
 @pytest.fixture

@@ -1,0 +1,202 @@
+#include "hub/download.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/checksum.h"
+#include "base/console.h"
+#include "base/progress.h"
+#include "base/units.h"
+#include "hub/address.h"
+#include "hub/environment.h"
+#include "hub/http.h"
+#include "hub/sha256.h"
+
+namespace ingot::hub {
+namespace {
+
+constexpr size_t kProbeBytes = 64 << 10;
+constexpr int kRangeNotSatisfiable = 416;
+constexpr int kMostCorruptCopies = 3;
+
+bool is_web_page(const Response& response, std::string_view head) {
+  head.remove_prefix(std::min(head.size(), head.find_first_not_of(" \t\r\n")));
+  return response.content_type.starts_with("text/html") &&
+         (head.starts_with("<!") || head.starts_with("<html") || head.starts_with("<HTML"));
+}
+
+/// Silent for a download that is soon over. One that can be stopped runs beside other work, which
+/// owns the bar, so it writes lines.
+class DownloadProgress {
+ public:
+  DownloadProgress(const RemoteFile& file, bool in_background)
+      : file_(file), has_bar_(!in_background && file.size >= kMegabyte) {}
+
+  void update(int64_t bytes) {
+    if (bar_) return bar_->update(bytes == file_.size ? megabytes() : bytes / kMegabyte, "");
+    if (age_.seconds() < next_line_) return;
+    console::note(fmt::format("downloading {}: {}{}", file_.name, format_bytes(double(bytes)),
+                              file_.size > 0 ? " of " + format_bytes(double(file_.size)) : ""));
+    next_line_ = age_.seconds() + 15;
+    if (has_bar_) bar_.emplace("MB", megabytes(), bytes / kMegabyte);
+  }
+
+ private:
+  static constexpr int64_t kMegabyte = 1'000'000;
+
+  int64_t megabytes() const { return ceil_div(file_.size, kMegabyte); }
+
+  const RemoteFile& file_;
+  bool has_bar_;
+  std::optional<Progress> bar_;
+  Stopwatch age_;
+  double next_line_ = 1;
+};
+
+/// Completes the file at `path`.
+class Transfer {
+ public:
+  Transfer(const RemoteFile& file, fs::path path, const std::stop_token& stop)
+      : file_(file),
+        path_(std::move(path)),
+        output_(path_, OutputFile::Mode::kAppend),
+        stop_(stop),
+        progress_(file, stop.stop_possible()),
+        bytes_(static_cast<int64_t>(fs::file_size(path_))),
+        furthest_(bytes_) {}
+
+  void attempt() {
+    const bool has_size = file_.size > 0;
+    if (!has_size || bytes_ > file_.size) start_again();
+    if (!has_size || bytes_ < file_.size) receive_rest();
+    if (bytes_ < file_.size) throw Outage("the transfer ended early");
+    const bool is_whole = (!has_size || bytes_ == file_.size) &&
+                          (file_.sha256.empty() || file_sha256(path_) == file_.sha256);
+    if (is_whole) return;
+    start_again();
+    const char* cause = "what arrived does not have the listed size and SHA-256";
+    if (++corrupt_copies_ < kMostCorruptCopies) throw Outage(cause);
+    throw std::runtime_error(fmt::format("{}: {}", file_.name, cause));
+  }
+
+  /// Whether the file is longer than at any earlier call.
+  bool advanced() { return bytes_ > std::exchange(furthest_, std::max(furthest_, bytes_)); }
+
+ private:
+  void start_again() {
+    fs::resize_file(path_, 0);
+    bytes_ = 0;
+  }
+
+  void receive_rest() {
+    Request request{.url = is_remote(file_.url) ? file_.url : hub_endpoint() + file_.url,
+                    .place = file_.name,
+                    .stop = stop_};
+    if (bytes_ > 0) {
+      request.headers.push_back(fmt::format("Range: bytes={}-", bytes_));
+      const auto& validator = file_.etag.empty() ? file_.modified : file_.etag;
+      if (!validator.empty()) request.headers.push_back("If-Range: " + validator);
+    }
+    try {
+      http_get(request, [&](const Response& response, std::string_view piece) {
+        if (piece.empty()) accept(response);
+        output_.write(piece);
+        bytes_ += std::ssize(piece);
+        progress_.update(bytes_);
+        return file_.size == 0 || bytes_ <= file_.size;
+      });
+    } catch (const Refusal& refusal) {
+      if (refusal.status == kRangeNotSatisfiable) refuse_changed();
+      throw;
+    }
+  }
+
+  void accept(const Response& response) {
+    const bool resized = file_.size > 0 && response.size >= 0 && response.size != file_.size;
+    const bool retagged =
+        !file_.etag.empty() && !response.etag.empty() && response.etag != file_.etag;
+    if (resized || retagged) refuse_changed();
+    if (response.first_byte == bytes_) return;
+    // A server without ranges sends the whole file.
+    start_again();
+    if (response.first_byte != 0) throw Outage("the server sent another range than was asked for");
+  }
+
+  [[noreturn]] void refuse_changed() {
+    start_again();
+    throw InputError(
+        {.place = file_.name,
+         .cause = "the file has changed on the server since it was listed",
+         .fix = "run again to read it as it is now, or name a copy that stays as it is"});
+  }
+
+  const RemoteFile& file_;
+  fs::path path_;
+  OutputFile output_;
+  std::stop_token stop_;
+  DownloadProgress progress_;
+  int64_t bytes_;
+  int64_t furthest_;
+  int corrupt_copies_ = 0;
+};
+
+}  // namespace
+
+RemoteFile probe(const std::string& url, const Retries& retries) {
+  // Not a HEAD, which a URL that is signed for GET refuses.
+  const Request request{.url = url,
+                        .place = redacted(url),
+                        .headers = {fmt::format("Range: bytes=0-{}", kProbeBytes - 1)}};
+  Response response;
+  std::string head;
+  try {
+    retries.run(request.place, [&] {
+      head.clear();
+      response = http_get(request, [&](const Response&, std::string_view piece) {
+        head += piece.substr(0, kProbeBytes - head.size());
+        return head.size() < kProbeBytes;
+      });
+    });
+  } catch (const Refusal& refusal) {
+    if (refusal.status != kRangeNotSatisfiable) throw;  // which says that the file is empty
+  }
+  if (is_web_page(response, head)) {
+    throw InputError({
+        .place = request.place,
+        .cause = "the server sends a web page, not the file",
+        .fix = "use the link that downloads it: /resolve/ on the hub and /raw/ on GitHub in place "
+               "of /blob/, or hf://datasets/OWNER/NAME for a whole dataset",
+    });
+  }
+  // The first bytes tell files apart whose URLs differ only in what `name` leaves out.
+  return {.name = bare_url(url),
+          .version = fmt::format("{} {} {}", response.size, checksum(head),
+                                 response.etag.empty() ? response.modified : response.etag),
+          .size = std::max<int64_t>(0, response.size),
+          .url = url,
+          .etag = response.etag,
+          .modified = response.modified};
+}
+
+std::string cache_key(const RemoteFile& file) { return file.name + '\n' + file.version; }
+
+Lease download(const RemoteFile& file, const Cache& cache, const Retries& retries,
+               const std::stop_token& stop) {
+  if (auto found = cache.find(cache_key(file))) return found;
+  if (lacks_credentials(file.url)) refuse_without_credentials(file.url);
+  require_network(file.name);
+  const auto transfer = [&](const fs::path& path) {
+    Transfer rest(file, path, stop);
+    retries.run(file.name, [&] { rest.attempt(); }, stop, [&] { return rest.advanced(); });
+  };
+  try {
+    return cache.obtain(cache_key(file), transfer, stop);
+  } catch (const Stopped&) {
+    return nullptr;
+  }
+}
+
+}  // namespace ingot::hub
