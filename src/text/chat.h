@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -27,20 +28,27 @@ class ChatError : public std::runtime_error {
 class ChatFormat {
  public:
   /// Takes the Jinja in `file` if given, else the tokenizer's own, else ChatML. `variables` go over
-  /// the tokenizer's named tokens; a null is undefined. A template that does not parse is an
-  /// InputError.
+  /// the tokenizer's named tokens; a null is undefined. strftime_now tells of a fixed day, or of
+  /// the date in a variable of that name. A template that does not parse is an InputError.
   ChatFormat(std::shared_ptr<const Tokenizer> tokenizer, const std::optional<fs::path>& file,
              const Json& variables);
 
   /// What transformers' apply_chat_template gives. `tools` may be null.
   std::string render(const Json& messages, const Json& tools, bool add_generation_prompt) const;
   /// The whole rendering, tokenized at once with no token added.
+  std::vector<TokenId> tokenize(const Json& messages, const Json& tools,
+                                bool add_generation_prompt) const;
+  /// The same with its answers marked. Some token is marked if there is an assistant's message.
   ChatTokens encode(const Json& messages, const Json& tools) const;
 
   /// Jinja that renders the same with no variables given: what a saved model carries.
   std::string source_to_save() const;
   /// The token that ends an assistant's turn, if one token does.
   std::optional<TokenId> end_of_turn() const;
+  /// The text that ends an assistant's turn; "" if only white space does.
+  std::string_view end_marker() const;
+  /// What a person who trains with this format should know.
+  std::vector<std::string> warnings() const;
   /// Changes whenever a conversation could get another rendering.
   std::string fingerprint() const;
 
