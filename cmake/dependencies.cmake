@@ -39,6 +39,4 @@ if(INGOT_SENTENCEPIECE)
   ingot_import(sentencepiece sentencepiece_processor.h sentencepiece)
 endif()
 
-# LibTorch's own CMake package would ask for Protobuf's and MKL's development files as well.
-ingot_import(torch ATen/core/Tensor.h torch_cpu c10)
-target_compile_definitions(ingot::torch INTERFACE AT_PER_OPERATOR_HEADERS)
+include(${CMAKE_CURRENT_LIST_DIR}/torch.cmake)

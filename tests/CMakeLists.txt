@@ -15,6 +15,20 @@ endfunction()
 
 ingot_test_program(host_tests ingot_host base config hub text text/jinja data data/formats)
 
-ingot_test_program(core_tests ingot_core params ops model optim infer train)
-target_precompile_headers(core_tests PRIVATE <ATen/ATen.h> <gtest/gtest.h> <gmock/gmock.h>
+# Apart from the rest, since a bundle carries it to GPU machines.
+ingot_test_program(op_tests ingot_core ops)
+target_precompile_headers(op_tests PRIVATE <ATen/ATen.h> <gtest/gtest.h> <gmock/gmock.h>
   <fmt/format.h> <nlohmann/json.hpp> <filesystem>)
+
+ingot_test_program(core_tests ingot_core params model optim infer train)
+target_precompile_headers(core_tests REUSE_FROM op_tests)
+
+# Stand-ins for a GPU, which the tests in cli/ and cuda/ load into the program.
+add_library(mock_driver SHARED cuda/mock_driver.cpp)
+set_target_properties(mock_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY mock)
+if(INGOT_CUDA)
+  add_library(mock_runtime SHARED cuda/mock_runtime.cu)
+  set_target_properties(mock_runtime PROPERTIES LIBRARY_OUTPUT_DIRECTORY mock
+    CUDA_RUNTIME_LIBRARY None)
+endif()

@@ -12,14 +12,15 @@ std::string as_text(const Json& figures) {
   const double flops = figures["flops_per_second"];
   const double gemm = figures["gemm_flops_per_second"];
   return fmt::format(
-      "speed        {} tokens/s ({:.3g} s a step; median of {}, {}, {} threads)\n"
+      "speed        {} tokens/s ({:.3g} s a step; median of {}, {}, {}, {} threads)\n"
       "arithmetic   {:.1f} GFLOP/s, {:.2f} of a large product's {:.1f}\n"
       "peak memory  {}\n"
       "first step   {:.2f} s after launch\n",
       format_count(figures["tokens_per_second"]), figures["step_seconds"].get<double>(),
-      figures["steps"].get<int64_t>(), figures["precision"].get<std::string>(),
-      figures["threads"].get<int64_t>(), flops / 1e9, flops / gemm, gemm / 1e9,
-      format_bytes(figures["peak_memory_bytes"]), figures["first_step_seconds"].get<double>());
+      figures["steps"].get<int64_t>(), figures["device"].get<std::string>(),
+      figures["precision"].get<std::string>(), figures["threads"].get<int64_t>(), flops / 1e9,
+      flops / gemm, gemm / 1e9, format_bytes(figures["peak_memory_bytes"]),
+      figures["first_step_seconds"].get<double>());
 }
 
 class Bench final : public RunCommand {

@@ -1,3 +1,4 @@
+#include <c10/util/Exception.h>
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
@@ -25,6 +26,7 @@ std::vector<Entry> all_commands() {
   table.push_back({"generate", generate_command()});
   table.push_back({"tokenize", tokenize_command()});
   table.push_back({"bench", bench_command()});
+  table.push_back({"doctor", doctor_command()});
   table.push_back({"keys", keys_command()});
   return table;
 }
@@ -131,6 +133,13 @@ int main(int argc, char** argv) {
     return fail(cli::kBadInput, settings.locate(error).what());
   } catch (const std::bad_alloc&) {
     return fail(cli::kFailed, "out of memory");
+  } catch (const c10::OutOfMemoryError& error) {
+    return fail(cli::kFailed,
+                fmt::format("{:.240}\n  fix: lower train.micro_batch or train.loss_chunk, set "
+                            "train.recompute=full, or stop other programs on that GPU",
+                            error.what_without_backtrace()));
+  } catch (const c10::Error& error) {
+    return fail(cli::kFailed, error.what_without_backtrace());
   } catch (const std::exception& error) {
     return fail(cli::kFailed, error.what());
   }

@@ -4,10 +4,10 @@
 #include <fmt/ranges.h>
 
 #include "base/console.h"
-#include "base/process.h"
 #include "base/units.h"
 #include "cli/run_command.h"
 #include "model/cost.h"
+#include "ops/device.h"
 
 namespace ingot::cli {
 namespace {
@@ -75,7 +75,7 @@ class PlanRun final : public RunCommand {
     const auto plan = train::make_plan(settings);
     const auto facts = describe(plan);
     console::print(json_ ? json_line(facts) : as_text(plan, facts));
-    if (const auto available = static_cast<double>(usable_memory_bytes());
+    if (const auto available = ops::memory_bytes(plan.runtime.device);
         plan.memory.total() > available) {
       console::warn(fmt::format("this machine has only {} of memory", format_bytes(available)));
     }

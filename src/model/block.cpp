@@ -84,10 +84,10 @@ Block::Block(const Shape& shape, int64_t layer, const params::Store& store)
       down_(bind_projection(store, layer, {kDown})) {}
 
 at::Tensor Block::attend(const at::Tensor& normed, const Pass& pass, ops::KvSlot* slot) const {
-  const double scale = 1 / std::sqrt(static_cast<double>(head_dim_));
+  const ops::AttentionOptions options{head_dim_, 1 / std::sqrt(static_cast<double>(head_dim_))};
   const auto qkv = pass.ops->qkv_rotary(normed, qkv_, kv_heads_, pass.angles);
-  const auto mixed = slot == nullptr ? pass.ops->attention(qkv, head_dim_, scale, pass.mask)
-                                     : ops::cached_attention(qkv, head_dim_, scale, *slot);
+  const auto mixed = slot == nullptr ? pass.ops->attention(qkv, options, pass.mask)
+                                     : ops::cached_attention(qkv, options, *slot);
   return pass.ops->linear(mixed, out_);
 }
 

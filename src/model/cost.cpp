@@ -27,8 +27,11 @@ double activation_bytes(const Shape& shape, const PassSize& pass) {
       2 * stream + pass.element_bytes *
                        (2 * shape.width + qkv + shape.heads * shape.head_dim + 2 * shape.mlp_width);
   const int64_t kept = pass.recompute ? shape.layers * stream + block : shape.layers * block;
-  const int64_t passing = 3 * stream + pass.element_bytes * std::max(shape.mlp_width, 2 * qkv);
-  const int64_t logit = pass.element_bytes == 4 ? 4 : 4 + pass.element_bytes;
+  const int64_t passing =
+      3 * stream +
+      pass.element_bytes * std::max((pass.portable ? 4 : 1) * shape.mlp_width, 2 * qkv);
+  const int64_t logit =
+      (pass.portable ? 8 : 4) + (pass.element_bytes == 4 ? 0 : pass.element_bytes);
   return static_cast<double>(pass.tokens) * static_cast<double>(kept + passing) +
          static_cast<double>(std::min(pass.tokens, pass.loss_chunk)) *
              static_cast<double>(shape.vocab * logit);

@@ -23,9 +23,10 @@ struct PassSize {
   int64_t loss_chunk;
   int64_t element_bytes;  // of the compute type
   bool recompute;
+  bool portable;  // whether the ops are in that form
 };
 
-/// The most that one forward and backward pass of the tuned ops holds, parameters aside.
+/// The most that one forward and backward pass holds, parameters aside.
 double activation_bytes(const Shape& shape, const PassSize& pass);
 
 }  // namespace ingot::model

@@ -20,12 +20,15 @@ constexpr const char* kObjective = "objective";
 constexpr const char* kLossSums = "loss_sums";
 constexpr const char* kLogits = "logits";
 
-LossSums loss_sums(const Signals& signals) {
-  const auto sums = signals.at(kLossSums).cpu();
-  return {sums[0].item<double>(), sums[1].item<double>()};
+}  // namespace
+
+LossSums& LossSums::operator+=(const LossSums& other) {
+  sums_ = sums_.defined() ? sums_ + other.sums_ : other.sums_;
+  return *this;
 }
 
-}  // namespace
+double LossSums::cross_entropy() const { return sums_[0].item<double>(); }
+double LossSums::z_loss() const { return sums_[1].item<double>(); }
 
 std::vector<params::UnitSpec> Decoder::parameters(const Shape& shape) {
   const auto table = [&](std::string name, params::Role role) {
@@ -49,7 +52,7 @@ std::vector<params::UnitSpec> Decoder::parameters(const Shape& shape) {
 
 Decoder::Decoder(const Shape& shape, const ops::Runtime& runtime, bool training)
     : shape_(shape),
-      ops_(&ops::op_set(runtime.kernels)),
+      ops_(&ops::op_set(runtime.kernels, runtime.device)),
       store_(parameters(shape), {runtime.device, runtime.compute_type, training}),
       frequencies_(tensors::from_values<float>(shape.rope.frequencies, runtime.device)),
       embedding_(store_.master({kEmbedding})),
@@ -61,11 +64,11 @@ Decoder::Decoder(const Shape& shape, const ops::Runtime& runtime, bool training)
 std::vector<Segment> Decoder::body(const data::Batch& batch, bool recompute, KvCache* cache) const {
   const at::Device device = store_.options().device;
   const auto ids = tensors::from_values<int32_t>(batch.inputs, device).to(at::kLong);
-  const auto positions = tensors::from_values<int32_t>(batch.positions, device);
-  const auto angles = positions.to(at::kFloat).unsqueeze(1) * frequencies_;
+  const ops::Mask mask(batch.positions, batch.rows, device);
+  const auto angles = mask.positions().to(at::kFloat).view({-1, 1}) * frequencies_;
   const Pass pass{
       .ops = ops_,
-      .mask = {positions.view({batch.rows, batch.length})},
+      .mask = mask,
       .angles = {angles.cos().mul_(shape_.rope.amplitude),
                  angles.sin().mul_(shape_.rope.amplitude)},
   };
@@ -114,13 +117,14 @@ LossSums Decoder::accumulate(const data::Batch& batch, const ops::LossOptions& l
                              bool recompute) {
   auto segments = body(batch, recompute, nullptr);
   segments.push_back(loss_segment(batch, loss));
-  return loss_sums(run_forward_backward(segments, store_, kObjective));
+  return LossSums(run_forward_backward(segments, store_, kObjective).at(kLossSums));
 }
 
 double Decoder::score(const data::Batch& batch) const {
   auto segments = body(batch, /*recompute=*/false, nullptr);
-  segments.push_back(loss_segment(batch, {.chunk = ops::default_loss_chunk(shape_.vocab)}));
-  return loss_sums(run_forward(segments)).cross_entropy;
+  segments.push_back(loss_segment(
+      batch, {.chunk = ops::default_loss_chunk(shape_.vocab, store_.options().device)}));
+  return LossSums(run_forward(segments).at(kLossSums)).cross_entropy();
 }
 
 at::Tensor Decoder::next_logits(std::span<const int32_t> ids, KvCache& cache) const {

@@ -9,10 +9,18 @@
 
 namespace ingot::model {
 
-/// Over the counted targets of a batch.
-struct LossSums {
-  double cross_entropy = 0;
-  double z_loss = 0;
+/// Over the counted targets of some batches. They stay on the device, which only reading waits for.
+class LossSums {
+ public:
+  LossSums() = default;
+  explicit LossSums(at::Tensor sums) : sums_(std::move(sums)) {}
+
+  LossSums& operator+=(const LossSums& other);
+  double cross_entropy() const;
+  double z_loss() const;
+
+ private:
+  at::Tensor sums_;
 };
 
 /// What a decoder remembers of one sequence.

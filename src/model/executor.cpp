@@ -18,9 +18,7 @@ struct Visit {
 
 Signals leaves_for(const Segment& segment, const Signals& signals) {
   Signals inputs;
-  for (const auto& name : segment.reads) {
-    inputs[name] = signals.at(name).variable_data().requires_grad_(c10::GradMode::is_enabled());
-  }
+  for (const auto& name : segment.reads) inputs[name] = ops::leaf(signals.at(name));
   return inputs;
 }
 

@@ -1,48 +1,48 @@
+// Hands attention to a fused kernel: ingot's own on the CPU, and LibTorch's flash on a GPU.
 #include "ops/attention.h"
 
-#include <ATen/TensorOperators.h>
-
-#include <limits>
+#include <ATen/ops/_flash_attention_forward.h>
+#include <ATen/ops/where.h>
 
 #include "ops/cpu/attention.h"
 #include "ops/views.h"
-#include "params/tensors.h"
 
 namespace ingot::ops {
 namespace {
 
-/// [N, heads * d] → [B, heads, T, d], widened.
-at::Tensor by_head(const at::Tensor& x, int64_t rows, int64_t head_dim) {
-  return x.to(sum_type(x)).reshape({rows, x.size(0) / rows, -1, head_dim}).transpose(1, 2);
+bool flash_applies(const at::Tensor& q, const AttentionOptions& options, const Spans& spans) {
+  constexpr int64_t kMostSpans = 65535;  // they are the second dimension of a CUDA grid
+  const int64_t size = options.head_dim;
+  // The backward pass of heads between 192 and 256 needs more shared memory than some GPUs have.
+  const bool head_fits = size % 8 == 0 && (size <= 192 || size == 256);
+  // Sequences of one token take a path that is meant for decoding.
+  return q.is_cuda() && q.scalar_type() == at::kBFloat16 && options.is_plain() && head_fits &&
+         spans.longest > 1 && spans.count() <= kMostSpans;
 }
 
-/// q [B, H, T, d] attends to k, v [B, K, S, d], except where `hidden` [B, T, S]. Gives [N, H * d].
-at::Tensor attend(const at::Tensor& q, const at::Tensor& k, const at::Tensor& v, double scale,
-                  const at::Tensor& hidden) {
-  // The query heads of a group are stacked along the rows, so keys and values are not repeated.
-  const auto grouped = q.reshape({q.size(0), k.size(1), -1, q.size(3)});
-  const auto scores = (grouped.matmul(k.transpose(2, 3)) * scale).unflatten(2, {-1, q.size(2)});
-  const auto weights =
-      scores.masked_fill(hidden.unsqueeze(1).unsqueeze(1), -std::numeric_limits<double>::infinity())
-          .softmax(-1);
-  return weights.flatten(2, 3).matmul(v).view(q.sizes()).transpose(1, 2).flatten(2).flatten(0, 1);
-}
-
-void append(at::Tensor& cache, int64_t length, const at::Tensor& added) {
-  const int64_t needed = length + added.size(1);
-  if (!cache.defined() || cache.size(1) < needed) {
-    const auto larger = added.new_empty({added.size(0), 2 * needed, added.size(2)});
-    if (length > 0) larger.narrow(1, 0, length).copy_(cache.narrow(1, 0, length));
-    cache = larger;
-  }
-  cache.narrow(1, length, added.size(1)).copy_(added);
+at::Tensor flash(const Qkv& in, double scale, const Mask& mask) {
+  const Spans& spans = mask.spans();
+  // Whole rows have a quicker entry, which takes [B, T, heads, d] and no starts.
+  const bool whole_rows = spans.count() == mask.rows();
+  const auto shaped = [&](const at::Tensor& x) {
+    return whole_rows ? x.unflatten(0, {mask.rows(), mask.length()}) : x;
+  };
+  const auto starts = whole_rows ? std::nullopt : std::optional(spans.starts);
+  const auto keys_behind = mask.window() > 0 ? std::optional(mask.window() - 1) : std::nullopt;
+  const auto results = at::_flash_attention_forward(
+      shaped(in.q), shaped(in.k), shaped(in.v), starts, starts, spans.longest, spans.longest,
+      /*dropout_p=*/0, /*is_causal=*/true, /*return_debug_mask=*/false, std::optional(scale),
+      keys_behind);
+  return std::get<0>(results).reshape(in.q.sizes());
 }
 
 }  // namespace
 
-at::Tensor attention(const Qkv& qkv, int64_t head_dim, double scale, const Mask& mask) {
+at::Tensor attention(const Qkv& qkv, const AttentionOptions& options, const Mask& mask) {
+  if (!options.is_plain()) return attention_chunked(qkv, options, mask);
+  const int64_t head_dim = options.head_dim;
   const Qkv in{raw_rows(qkv.q), raw_rows(qkv.k), raw_rows(qkv.v)};
-  const auto positions = raw(mask.positions);
+  const auto& positions = mask.positions();
   TORCH_CHECK(in.k.sizes() == in.v.sizes() && in.q.size(1) % in.k.size(1) == 0 &&
                   in.k.size(1) % head_dim == 0 && in.k.size(0) == positions.numel() &&
                   in.q.size(0) == positions.numel() && positions.numel() > 0,
@@ -50,7 +50,7 @@ at::Tensor attention(const Qkv& qkv, int64_t head_dim, double scale, const Mask&
               " do not fit positions ", positions.sizes(), " and heads of ", head_dim);
   const auto out = in.q.new_empty(in.q.sizes());
   const auto log_sums = in.q.new_empty({in.q.numel() / head_dim}, at::kFloat);
-  const auto arguments = [=, window = mask.window] {
+  const auto arguments = [=, window = mask.window(), scale = options.scale] {
     return cpu::Attention{
         .q = matrix_of(in.q),
         .k = matrix_of(in.k),
@@ -76,27 +76,22 @@ at::Tensor attention(const Qkv& qkv, int64_t head_dim, double scale, const Mask&
   })[0];
 }
 
-at::Tensor attention_reference(const Qkv& qkv, int64_t head_dim, double scale, const Mask& mask) {
-  const int64_t rows = mask.positions.size(0);
-  const auto columns = tensors::indices(mask.positions.size(1), qkv.q.device());
-  const auto behind = columns.unsqueeze(1) - columns;
-  auto hidden = (behind > mask.positions.unsqueeze(2)).logical_or(behind < 0);
-  if (mask.window > 0) hidden = hidden.logical_or(behind >= mask.window);
-  return attend(by_head(qkv.q, rows, head_dim), by_head(qkv.k, rows, head_dim),
-                by_head(qkv.v, rows, head_dim), scale, hidden)
-      .to(qkv.q.scalar_type());
+at::Tensor attention_portable(const Qkv& qkv, const AttentionOptions& options, const Mask& mask) {
+  if (!flash_applies(qkv.q, options, mask.spans())) return attention_chunked(qkv, options, mask);
+  return attention_by_spans(qkv, options.head_dim, mask,
+                            [&](const Qkv& in) { return flash(in, options.scale, mask); });
 }
 
-at::Tensor cached_attention(const Qkv& qkv, int64_t head_dim, double scale, KvSlot& slot) {
-  const int64_t earlier = slot.length;
-  append(slot.keys, earlier, by_head(qkv.k, 1, head_dim)[0]);
-  append(slot.values, earlier, by_head(qkv.v, 1, head_dim)[0]);
-  slot.length += qkv.q.size(0);
-  const auto columns = tensors::indices(slot.length, qkv.q.device());
-  const auto hidden = columns > columns.slice(0, earlier).view({1, -1, 1});
-  return attend(by_head(qkv.q, 1, head_dim), slot.keys.narrow(1, 0, slot.length).unsqueeze(0),
-                slot.values.narrow(1, 0, slot.length).unsqueeze(0), scale, hidden)
-      .to(qkv.q.scalar_type());
+at::Tensor attention_by_spans(const Qkv& qkv, int64_t head_dim, const Mask& mask,
+                              const SpanKernel& kernel) {
+  const auto heads = [&](const at::Tensor& x) { return x.unflatten(1, {-1, head_dim}); };
+  const Qkv in{heads(qkv.q), heads(qkv.k), heads(qkv.v)};
+  const auto out = kernel(in);
+  const at::Tensor& alone = mask.spans().alone;
+  if (!alone.defined()) return out.flatten(1);
+  // A token that sees only itself gives its own value.
+  const auto grouped = out.unflatten(1, {in.v.size(1), -1});
+  return at::where(alone.view({-1, 1, 1, 1}), in.v.unsqueeze(2), grouped).flatten(1);
 }
 
 }  // namespace ingot::ops

@@ -1,20 +1,45 @@
 #pragma once
 
+#include <functional>
+
+#include "ops/mask.h"
 #include "ops/qkv_rotary.h"
 
 namespace ingot::ops {
 
-/// Which keys a query sees: its own and the `positions` before it, in its row, within the window.
-struct Mask {
-  at::Tensor positions;  // [B, T]  int32; they restart at 0 where a document does
-  int64_t window = 0;    // the most keys that a query sees; 0 is no limit
+/// Zeroes a share of the probabilities and scales up the rest. Which ones is a function of the
+/// row's seed, the head and the two columns, so it needs no generator.
+struct Dropout {
+  double rate = 0;
+  at::Tensor seeds;  // [B]  int64, on the device
+};
+
+struct AttentionOptions {
+  int64_t head_dim;
+  double scale;
+  double soft_cap = 0;  // c turns a scaled score t into c tanh(t / c); 0 is none
+  Dropout dropout;
+
+  bool is_plain() const { return soft_cap == 0 && dropout.rate == 0; }
 };
 
 /// Causal softmax attention over N = B * T tokens. Query head h reads key/value head h / (H / K).
 /// Returns [N, H * d]. Works tile by tile in fp32 and skips masked tiles, so no [T, T] matrix
 /// exists. Keeps its inputs, its output and one number per query and head.
-at::Tensor attention(const Qkv& qkv, int64_t head_dim, double scale, const Mask& mask);
-at::Tensor attention_reference(const Qkv& qkv, int64_t head_dim, double scale, const Mask& mask);
+at::Tensor attention(const Qkv& qkv, const AttentionOptions& options, const Mask& mask);
+/// LibTorch's flash attention where that applies, and else `attention_chunked`.
+at::Tensor attention_portable(const Qkv& qkv, const AttentionOptions& options, const Mask& mask);
+at::Tensor attention_reference(const Qkv& qkv, const AttentionOptions& options, const Mask& mask);
+
+/// For any device, type and options: a few hundred queries at a time, against the keys that they
+/// can see. Keeps only its inputs.
+at::Tensor attention_chunked(const Qkv& qkv, const AttentionOptions& options, const Mask& mask);
+
+/// Causal attention within each of the mask's spans and within its window, on [N, heads, d].
+using SpanKernel = std::function<at::Tensor(const Qkv&)>;
+/// Plain attention through such a kernel, as flash attention is.
+at::Tensor attention_by_spans(const Qkv& qkv, int64_t head_dim, const Mask& mask,
+                              const SpanKernel& kernel);
 
 /// The keys and values that one layer has seen of one sequence.
 struct KvSlot {
@@ -23,7 +48,8 @@ struct KvSlot {
   int64_t length = 0;
 };
 
-/// Appends the next tokens to `slot`, and attends from them to all of it. Has no backward pass.
-at::Tensor cached_attention(const Qkv& qkv, int64_t head_dim, double scale, KvSlot& slot);
+/// Appends the next tokens to `slot`, and attends from them to all of it. Has no backward pass, and
+/// no dropout.
+at::Tensor cached_attention(const Qkv& qkv, const AttentionOptions& options, KvSlot& slot);
 
 }  // namespace ingot::ops

@@ -1,5 +1,6 @@
 #include "ops/autograd.h"
 
+#include <c10/core/AutogradState.h>
 #include <torch/csrc/autograd/autograd.h>
 #include <torch/csrc/autograd/custom_function.h>
 
@@ -78,12 +79,18 @@ Tensors backpropagate(const Tensors& outputs, const Tensors& output_grads, const
     seeds.push_back(output_grads[index]);
   }
   if (roots.empty()) return Tensors(inputs.size());
+  // Or each call on a GPU would go to another thread and back.
+  c10::AutogradState::get_tls_state().set_multithreading_enabled(false);
   Tensors leaves = inputs;
   leaves.push_back(stand_in_for_weights());
   Tensors grads = torch::autograd::grad(roots, leaves, seeds, /*retain_graph=*/false,
                                         /*create_graph=*/false, /*allow_unused=*/true);
   grads.pop_back();
   return grads;
+}
+
+at::Tensor leaf(const at::Tensor& tensor) {
+  return tensor.variable_data().requires_grad_(c10::GradMode::is_enabled());
 }
 
 at::Tensor raw(const at::Tensor& tensor) {

@@ -27,6 +27,9 @@ at::Tensor tracked(const Weight& weight);
 /// `inputs`. An undefined gradient stands for zeros, on either side.
 Tensors backpropagate(const Tensors& outputs, const Tensors& output_grads, const Tensors& inputs);
 
+/// The same data as the start of a new graph.
+at::Tensor leaf(const at::Tensor& tensor);
+
 /// The same data, contiguous and outside any graph. Undefined stays undefined.
 at::Tensor raw(const at::Tensor& tensor);
 

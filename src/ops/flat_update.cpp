@@ -1,6 +1,7 @@
 #include "ops/flat_update.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/_fused_adamw.h>
 
 #include <cmath>
 
@@ -20,13 +21,20 @@ double bias_correction(double beta, int64_t count) { return 1 - std::pow(beta, c
 
 }  // namespace
 
-double sum_squares(const at::Tensor& flat) {
-  return cpu::sum_squares(floats(flat, flat.numel()), flat.numel());
+at::Tensor sum_squares(const at::Tensor& flat) {
+  return flat.new_full({}, cpu::sum_squares(floats(flat, flat.numel()), flat.numel()), at::kDouble);
 }
 
-double sum_squares_reference(const at::Tensor& flat) {
-  return flat.square().sum(at::kDouble).item<double>();
+at::Tensor sum_squares_portable(const at::Tensor& flat) {
+  // Asking for one norm in fp64 would first copy all the elements to that type.
+  constexpr int64_t kRun = 1024;
+  const auto all = flat.view(-1);
+  const int64_t whole = all.numel() / kRun * kRun;
+  const auto runs = all.slice(0, 0, whole).view({-1, kRun}).norm(2, /*dim=*/1);
+  return runs.square().sum(at::kDouble) + all.slice(0, whole).square().sum(at::kDouble);
 }
+
+at::Tensor sum_squares_reference(const at::Tensor& flat) { return flat.square().sum(at::kDouble); }
 
 void adamw(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
            const AdamWStep& step) {
@@ -47,6 +55,17 @@ void adamw(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v
       .root_correction = static_cast<float>(1 / std::sqrt(bias_correction(step.beta2, step.count))),
       .eps = static_cast<float>(step.eps),
   });
+}
+
+void adamw_portable(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
+                    const AdamWStep& step) {
+  // The kernel divides the gradient by its scale.
+  const auto divisor = m.new_full({}, 1 / step.grad_scale);
+  at::_fused_adamw_(flat.master, flat.grad, m, v, /*max_exp_avg_sqs=*/{},
+                    m.new_full({}, step.count), step.lr, step.beta1, step.beta2, step.weight_decay,
+                    step.eps, /*amsgrad=*/false, /*maximize=*/false,
+                    step.grad_scale == 1 ? std::nullopt : std::optional(divisor));
+  if (flat.compute.scalar_type() != flat.master.scalar_type()) flat.compute.copy_(flat.master);
 }
 
 void adamw_reference(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,

@@ -5,9 +5,10 @@
 // The optimizer's passes over flat fp32 buffers.
 namespace ingot::ops {
 
-/// Summed in a fixed order, in fp64 beyond short runs.
-double sum_squares(const at::Tensor& flat);
-double sum_squares_reference(const at::Tensor& flat);
+/// An fp64 scalar on the same device. Summed in a fixed order, in fp64 beyond short runs.
+at::Tensor sum_squares(const at::Tensor& flat);
+at::Tensor sum_squares_portable(const at::Tensor& flat);
+at::Tensor sum_squares_reference(const at::Tensor& flat);
 
 struct AdamWStep {
   double lr;
@@ -20,8 +21,11 @@ struct AdamWStep {
 };
 
 /// Clips, updates both moments and the weights, and rounds the compute copy, all in one pass.
+/// May overwrite the gradient.
 void adamw(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
            const AdamWStep& step);
+void adamw_portable(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
+                    const AdamWStep& step);
 void adamw_reference(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
                      const AdamWStep& step);
 

@@ -8,6 +8,7 @@
 
 #include "base/stopwatch.h"
 #include "ops/cpu/onednn.h"
+#include "ops/device.h"
 #include "ops/views.h"
 #include "params/tensors.h"
 
@@ -39,17 +40,21 @@ void multiply(at::Tensor out, const at::Tensor& a, const at::Tensor& b, bool acc
   TORCH_CHECK(a.size(1) == b.size(0) && out.size(0) == a.size(0) && out.size(1) == b.size(1) &&
                   a.scalar_type() == b.scalar_type(),
               "gemm: cannot multiply ", a.sizes(), " by ", b.sizes(), " into ", out.sizes());
-  if (out.is_cpu() && prefers_onednn(a.scalar_type()) && a.numel() > 0 && b.numel() > 0 &&
+  const at::ScalarType type = a.scalar_type();
+  if (out.is_cpu() && prefers_onednn(type) && a.numel() > 0 && b.numel() > 0 &&
       cpu::onednn_gemm(strided(out), strided(a), strided(b), accumulate)) {
     return;
   }
-  if (a.scalar_type() == at::kFloat) {
+  if (type == at::kFloat || (out.is_cuda() && out.scalar_type() == type)) {
     at::addmm_out(out, out, a, b, /*beta=*/accumulate ? 1 : 0);
-    return;
+  } else if (out.is_cuda()) {
+    // cuBLAS reads bf16 and adds into fp32 in one call.
+    at::addmm_out(out, out, a, b, at::kFloat, /*beta=*/accumulate ? 1 : 0);
+  } else {
+    const auto wide = out.to(at::kFloat);
+    multiply(wide, a.to(at::kFloat), b.to(at::kFloat), accumulate);
+    out.copy_(wide);
   }
-  const auto wide = out.to(at::kFloat);
-  multiply(wide, a.to(at::kFloat), b.to(at::kFloat), accumulate);
-  out.copy_(wide);
 }
 
 }  // namespace
@@ -68,16 +73,22 @@ at::Tensor gemm(const at::Tensor& a, const at::Tensor& b) {
   return out;
 }
 
+int64_t efficient_gemm_size(at::Device device) { return device.is_cpu() ? 768 : 4096; }
+
 double measure_gemm_rate(int64_t size, at::ScalarType type, at::Device device, double seconds) {
   const auto a = tensors::indices(size * size, device).sin().to(type).view({size, size});
   const auto b = a.cos();
   const auto out = gemm(a, b);
+  // One product on a GPU is over too soon to be timed.
+  const int repeats = device.is_cpu() ? 1 : 8;
   double best = 0;
   for (const Stopwatch total; best == 0 || total.seconds() < seconds;) {
     for (const auto& right : {b, b.t()}) {
-      const Stopwatch one;
-      gemm_into(out, a, right);
-      best = std::max(best, 2 * std::pow(size, 3) / one.seconds());
+      wait_for(device);
+      const Stopwatch clock;
+      for (int repeat = 0; repeat < repeats; ++repeat) gemm_into(out, a, right);
+      wait_for(device);
+      best = std::max(best, 2 * repeats * std::pow(size, 3) / clock.seconds());
     }
   }
   return best;

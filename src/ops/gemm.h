@@ -2,7 +2,8 @@
 
 #include <ATen/core/Tensor.h>
 
-// Matrix products outside autograd. a [M, K] and b [K, N] are both fp32 or both bf16, and may be
+// Matrix products outside autograd, on any device.
+// a [M, K] and b [K, N] are both fp32 or both bf16, and may be
 // transposed views. out [M, N] has their type or fp32. Sums are in fp32.
 namespace ingot::ops {
 
@@ -12,6 +13,9 @@ void gemm_into(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b);
 void gemm_add(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b);
 /// a b, in their type.
 at::Tensor gemm(const at::Tensor& a, const at::Tensor& b);
+
+/// The side of the smallest square product that runs near the device's best rate.
+int64_t efficient_gemm_size(at::Device device);
 
 /// The best rate, in FLOP/s, of square products of side `size` over about `seconds`.
 double measure_gemm_rate(int64_t size, at::ScalarType type, at::Device device, double seconds);

@@ -21,10 +21,13 @@ struct HeadLoss {
 /// once and the head's is added to its buffer, so call it only once per backward pass.
 HeadLoss head_loss(const at::Tensor& x, const Weight& head, const at::Tensor& targets,
                    const LossOptions& options);
+HeadLoss head_loss_portable(const at::Tensor& x, const Weight& head, const at::Tensor& targets,
+                            const LossOptions& options);
 HeadLoss head_loss_reference(const at::Tensor& x, const Weight& head, const at::Tensor& targets,
                              const LossOptions& options);
 
-/// A chunk that keeps the products efficient and the logits within 128 MB where it can.
-int64_t default_loss_chunk(int64_t vocab_size);
+/// A chunk that keeps the products efficient and the logits within 128 MB where it can, or within
+/// 1 GB on a GPU.
+int64_t default_loss_chunk(int64_t vocab_size, at::Device device);
 
 }  // namespace ingot::ops

@@ -2,8 +2,8 @@
 
 namespace ingot::ops {
 
-const OpSet& op_set(Kernels kernels) {
-  static constexpr OpSet kTuned{
+const OpSet& op_set(Kernels kernels, c10::Device device) {
+  static constexpr OpSet kCpu{
       .embedding = embedding,
       .add_rms_norm = add_rms_norm,
       .linear = linear,
@@ -13,6 +13,17 @@ const OpSet& op_set(Kernels kernels) {
       .head_loss = head_loss,
       .sum_squares = sum_squares,
       .adamw = adamw,
+  };
+  static constexpr OpSet kPortable{
+      .embedding = embedding_portable,
+      .add_rms_norm = add_rms_norm_portable,
+      .linear = linear,
+      .qkv_rotary = qkv_rotary_portable,
+      .attention = attention_portable,
+      .swiglu_mlp = swiglu_mlp_portable,
+      .head_loss = head_loss_portable,
+      .sum_squares = sum_squares_portable,
+      .adamw = adamw_portable,
   };
   static constexpr OpSet kReference{
       .embedding = embedding_reference,
@@ -25,7 +36,8 @@ const OpSet& op_set(Kernels kernels) {
       .sum_squares = sum_squares_reference,
       .adamw = adamw_reference,
   };
-  return kernels == Kernels::kReference ? kReference : kTuned;
+  if (kernels == Kernels::kReference) return kReference;
+  return kernels == Kernels::kAuto && device.is_cpu() ? kCpu : kPortable;
 }
 
 }  // namespace ingot::ops

@@ -25,6 +25,9 @@ struct OpSet {
   decltype(&ops::adamw) adamw;
 };
 
-const OpSet& op_set(Kernels kernels);
+/// An op has up to three forms. The one without a suffix runs ingot's CPU kernels. `_portable`
+/// keeps its contract in ATen calls that suit any device, and is what a GPU runs. `_reference` is
+/// the plain definition, differentiated by autograd.
+const OpSet& op_set(Kernels kernels, c10::Device device);
 
 }  // namespace ingot::ops

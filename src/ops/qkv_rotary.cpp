@@ -23,9 +23,24 @@ std::array<int64_t, 3> widths_of(const at::Tensor& x, const Projection& projecti
   return {total - 2 * kv, kv, kv};
 }
 
-void rotate(const at::Tensor& from, const at::Tensor& to, const Angles& angles, bool inverse) {
+/// Turns each head of `from` [N, heads * d] into `to`, which may be the same.
+using Rotate = void(const at::Tensor& from, const at::Tensor& to, const Angles& angles,
+                    bool inverse);
+
+void rotate_cpu(const at::Tensor& from, const at::Tensor& to, const Angles& angles, bool inverse) {
   cpu::rotate(
       {matrix_of(from), matrix_of(to), matrix_of(angles.cos), matrix_of(angles.sin), inverse});
+}
+
+void rotate_portable(const at::Tensor& from, const at::Tensor& to, const Angles& angles,
+                     bool inverse) {
+  const int64_t half = angles.cos.size(1);
+  const auto pairs = from.unflatten(1, {-1, 2, half});
+  const auto sin = angles.sin.unsqueeze(1);
+  const auto turned = pairs * angles.cos.view({-1, 1, 1, half});
+  turned.select(2, 0).addcmul_(pairs.select(2, 1), sin, inverse ? 1 : -1);
+  turned.select(2, 1).addcmul_(pairs.select(2, 0), sin, inverse ? -1 : 1);
+  to.copy_(turned.flatten(1));
 }
 
 at::Tensor rotate_reference(const at::Tensor& x, const Angles& angles) {
@@ -37,10 +52,8 @@ at::Tensor rotate_reference(const at::Tensor& x, const Angles& angles) {
       .to(x.scalar_type());
 }
 
-}  // namespace
-
-Qkv qkv_rotary(const at::Tensor& x, const Projection& projection, int64_t kv_heads,
-               const Angles& angles) {
+Qkv project_and_turn(const at::Tensor& x, const Projection& projection, int64_t kv_heads,
+                     const Angles& angles, Rotate* rotate) {
   const auto widths = widths_of(x, projection, kv_heads, angles);
   const auto input = raw(x);
   const auto packed = projection.apply(input);
@@ -64,6 +77,18 @@ Qkv qkv_rotary(const at::Tensor& x, const Projection& projection, int64_t kv_hea
   };
   const auto outputs = differentiable({x}, packed.split_with_sizes(widths, 1), backward);
   return {outputs[0], outputs[1], outputs[2]};
+}
+
+}  // namespace
+
+Qkv qkv_rotary(const at::Tensor& x, const Projection& projection, int64_t kv_heads,
+               const Angles& angles) {
+  return project_and_turn(x, projection, kv_heads, angles, rotate_cpu);
+}
+
+Qkv qkv_rotary_portable(const at::Tensor& x, const Projection& projection, int64_t kv_heads,
+                        const Angles& angles) {
+  return project_and_turn(x, projection, kv_heads, angles, rotate_portable);
 }
 
 Qkv qkv_rotary_reference(const at::Tensor& x, const Projection& projection, int64_t kv_heads,

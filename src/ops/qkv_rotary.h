@@ -20,6 +20,8 @@ struct Qkv {
 /// `projection` has their (H + 2K) * d rows in that order. Keeps x.
 Qkv qkv_rotary(const at::Tensor& x, const Projection& projection, int64_t kv_heads,
                const Angles& angles);
+Qkv qkv_rotary_portable(const at::Tensor& x, const Projection& projection, int64_t kv_heads,
+                        const Angles& angles);
 Qkv qkv_rotary_reference(const at::Tensor& x, const Projection& projection, int64_t kv_heads,
                          const Angles& angles);
 

@@ -1,6 +1,7 @@
 #include "ops/rms_norm.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/rms_norm.h>
 
 #include "ops/cpu/rms_norm.h"
 #include "ops/views.h"
@@ -49,6 +50,12 @@ AddRmsNorm add_rms_norm(const at::Tensor& residual, const at::Tensor& branch, co
   };
   const auto outputs = differentiable({residual, branch}, {stream, normed}, backward);
   return {outputs[0], outputs[1]};
+}
+
+AddRmsNorm add_rms_norm_portable(const at::Tensor& residual, const at::Tensor& branch,
+                                 const RmsNorm& norm) {
+  const auto stream = branch.defined() ? residual + branch : residual;
+  return {stream, at::rms_norm(stream, stream.size(1), tracked(norm.gain), norm.eps).to(norm.type)};
 }
 
 AddRmsNorm add_rms_norm_reference(const at::Tensor& residual, const at::Tensor& branch,

@@ -21,6 +21,8 @@ struct AddRmsNorm {
 ///                     place of the residual still saves a pass in the backward direction.
 /// Keeps `stream` and one scale per row. Gives the same bits for any thread count.
 AddRmsNorm add_rms_norm(const at::Tensor& residual, const at::Tensor& branch, const RmsNorm& norm);
+AddRmsNorm add_rms_norm_portable(const at::Tensor& residual, const at::Tensor& branch,
+                                 const RmsNorm& norm);
 AddRmsNorm add_rms_norm_reference(const at::Tensor& residual, const at::Tensor& branch,
                                   const RmsNorm& norm);
 

@@ -12,12 +12,16 @@
 namespace ingot::ops {
 
 enum class DeviceKind { kCpu, kCuda };
-enum class Precision { kFp32, kBf16Mixed };
-enum class Kernels { kAuto, kReference };
+enum class Precision { kFp32, kTf32, kBf16Mixed };
+enum class Kernels { kAuto, kPortable, kReference };
 
 inline std::vector<std::string> spellings(DeviceKind /*tag*/) { return {"cpu", "cuda"}; }
-inline std::vector<std::string> spellings(Precision /*tag*/) { return {"fp32", "bf16-mixed"}; }
-inline std::vector<std::string> spellings(Kernels /*tag*/) { return {"auto", "reference"}; }
+inline std::vector<std::string> spellings(Precision /*tag*/) {
+  return {"fp32", "tf32", "bf16-mixed"};
+}
+inline std::vector<std::string> spellings(Kernels /*tag*/) {
+  return {"auto", "portable", "reference"};
+}
 
 struct Runtime {
   c10::Device device = c10::kCPU;
@@ -31,12 +35,14 @@ struct RuntimeConfig {
   config::Auto<int64_t> threads;
   config::Auto<Precision> precision;
   Kernels kernels = Kernels::kAuto;
+  bool deterministic = false;
 
   /// Two parts, since the second belongs under `train`.
   void describe_machine(config::Keys& key);
   void describe_arithmetic(config::Keys& key);
 
-  /// Settles each `auto`, sets the thread count and installs the caching allocator.
+  /// Settles each `auto`, starts the device, sets the thread count and installs the caching
+  /// allocator. A GPU that is wanted but cannot be used is an InputError.
   Runtime start();
 };
 

@@ -34,9 +34,9 @@ Optimizer::Optimizer(const OptimConfig& config, const params::Store& store, cons
 }
 
 double Optimizer::gradient_norm() const {
-  double squares = 0;
-  for (const auto& span : spans_) squares += ops_->sum_squares(span.buffers.grad);
-  return std::sqrt(squares);
+  const auto squares = spans_.front().buffers.grad.new_zeros({}, at::kDouble);
+  for (const auto& span : spans_) squares.add_(ops_->sum_squares(span.buffers.grad));
+  return std::sqrt(squares.item<double>());
 }
 
 void Optimizer::apply(const Update& update) {

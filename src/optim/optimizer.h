@@ -11,7 +11,7 @@ class Optimizer {
  public:
   Optimizer(const OptimConfig& config, const params::Store& store, const ops::OpSet& ops);
 
-  /// Over all parameters, a tied one once.
+  /// Over all parameters, a tied one once. It waits for the device.
   double gradient_norm() const;
   void apply(const Update& update);
 

@@ -17,9 +17,10 @@ at::Tensor zeros(at::IntArrayRef shape, at::ScalarType type, at::Device device) 
 
 at::Tensor from_bytes(const void* bytes, at::IntArrayRef shape, at::ScalarType type,
                       at::Device device) {
-  const auto host = empty(shape, type, at::kCPU);
+  // A copy from pinned memory does not wait for the GPU's earlier work.
+  const auto host = at::empty(shape, at::dtype(type).pinned_memory(device.is_cuda()));
   if (host.numel() > 0) std::memcpy(host.mutable_data_ptr(), bytes, host.nbytes());
-  return host.to(device);
+  return host.to(device, type, /*non_blocking=*/true);
 }
 
 at::Tensor indices(int64_t count, at::Device device) {

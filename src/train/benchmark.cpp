@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "base/random.h"
 #include "model/cost.h"
+#include "ops/device.h"
 #include "ops/gemm.h"
 #include "train/trainer.h"
 
@@ -73,14 +74,15 @@ double median(std::vector<double> values) {
 }  // namespace
 
 Json run_benchmark(Plan plan, const BenchmarkOptions& options) {
-  require_memory(plan.memory, static_cast<double>(usable_memory_bytes()));
+  require_memory(plan.memory, ops::memory_bytes(plan.runtime.device));
   // The number of steps is not known beforehand, so no schedule fits it.
   plan.config.schedule = {.name = "constant"};
   const Timings timings = time_steps(plan, options);
-  const int64_t peak_memory = peak_resident_bytes();
+  const int64_t peak_memory = ops::peak_memory_bytes(plan.runtime.device);
 
   double gemm_rate = 0;
-  for (const int64_t size : {768, 1536}) {
+  const int64_t least = ops::efficient_gemm_size(plan.runtime.device);
+  for (const int64_t size : {least, 2 * least}) {
     gemm_rate = std::max(gemm_rate, ops::measure_gemm_rate(size, plan.runtime.compute_type,
                                                            plan.runtime.device, /*seconds=*/0.4));
   }
@@ -96,6 +98,7 @@ Json run_benchmark(Plan plan, const BenchmarkOptions& options) {
       {"step_seconds", seconds},
       {"steps", timings.steps.size()},
       {"precision", config::spelling(plan.config.runtime.precision.value())},
+      {"device", config::spelling(plan.config.runtime.device.value())},
       {"threads", plan.config.runtime.threads.value()},
   };
 }

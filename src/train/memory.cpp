@@ -15,13 +15,16 @@ namespace {
 
 /// In one pass. Enough for efficient products; more only costs memory and cache.
 constexpr int64_t kTokensPerThread = 1024;
+constexpr int64_t kTokensPerGpu = 32768;
 constexpr double kProgramBytes = 150e6;
+constexpr double kGpuContextBytes = 1e9;
 /// Other processes need some memory too.
 constexpr double kUsableShare = 0.8;
 
 }  // namespace
 
-MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, double available) {
+MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, c10::Device device,
+                          double available) {
   TrainConfig& train = run.train;
   const auto units = model::Decoder::parameters(shape);
   const auto parameters = static_cast<double>(params::parameter_count(units));
@@ -29,13 +32,14 @@ MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, double avai
   MemoryEstimate memory{.weights = parameters * (mixed ? 6 : 4),
                         .gradients = parameters * 4,
                         .optimizer = optim::state_bytes(run.optim, units),
-                        .program = kProgramBytes};
+                        .program = device.is_cpu() ? kProgramBytes : kGpuContextBytes};
   const int64_t seq_len = train.seq_len.value();
   const int64_t batch = train.batch_size.value();
-  const int64_t chunk = train.loss_chunk.value_or(ops::default_loss_chunk(shape.vocab));
+  const int64_t chunk = train.loss_chunk.value_or(ops::default_loss_chunk(shape.vocab, device));
+  const bool portable = !device.is_cpu() || run.runtime.kernels == ops::Kernels::kPortable;
   const auto fits = [&](int64_t rows, Recompute recompute) {
     memory.activations = model::activation_bytes(
-        shape, {rows * seq_len, chunk, mixed ? 2 : 4, recompute == Recompute::kFull});
+        shape, {rows * seq_len, chunk, mixed ? 2 : 4, recompute == Recompute::kFull, portable});
     // Only the head's gradient is there when a step's first backward pass begins.
     const double later_gradients =
         memory.gradients - 4 * static_cast<double>(shape.vocab * shape.width);
@@ -43,8 +47,9 @@ MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, double avai
     return memory.total() <= kUsableShare * available;
   };
 
-  const int64_t passes =
-      ceil_div(batch, ceil_div(kTokensPerThread * run.runtime.threads.value(), seq_len));
+  const int64_t pass_tokens =
+      device.is_cpu() ? kTokensPerThread * run.runtime.threads.value() : kTokensPerGpu;
+  const int64_t passes = ceil_div(batch, ceil_div(pass_tokens, seq_len));
   int64_t rows = std::min(batch, train.micro_batch.value_or(ceil_div(batch, passes)));
   const int64_t fewest = train.micro_batch ? rows : 1;
   const Recompute recompute = train.recompute.value_or(

@@ -18,8 +18,9 @@ struct MemoryEstimate {
 };
 
 /// Chooses the loss chunk, the micro-batch and recomputation where they are auto: the fastest that
-/// fit in `available` bytes, or else the leanest.
-MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, double available);
+/// fit in `available` bytes of the device, or else the leanest.
+MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, c10::Device device,
+                          double available);
 
 /// An InputError, with what to change, if the run needs more than `available` bytes.
 void require_memory(const MemoryEstimate& memory, double available);

@@ -1,5 +1,5 @@
-#include "base/process.h"
 #include "model/cost.h"
+#include "ops/device.h"
 #include "ops/gemm.h"
 #include "train/observer.h"
 
@@ -23,7 +23,8 @@ fs::path rewound(fs::path path, int64_t step) {
 
 double peak_flops(const Plan& plan) {
   if (plan.config.log.peak_flops) return *plan.config.log.peak_flops;
-  return ops::measure_gemm_rate(768, plan.runtime.compute_type, plan.runtime.device,
+  return ops::measure_gemm_rate(ops::efficient_gemm_size(plan.runtime.device),
+                                plan.runtime.compute_type, plan.runtime.device,
                                 /*seconds=*/0.1);
 }
 
@@ -58,7 +59,7 @@ class MetricsLog final : public Observer {
         {"mfu", speed / peak_tokens_per_second_},
         {"step_seconds", result.seconds},
         {"data_wait_seconds", unlogged_.data_wait_seconds},
-        {"peak_memory_bytes", peak_resident_bytes()},
+        {"peak_memory_bytes", ops::peak_memory_bytes(plan_->runtime.device)},
         {"ranks", 1},
     };
     if (plan_->config.train.z_loss > 0) line["z_loss"] = result.z_loss;

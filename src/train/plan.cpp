@@ -4,10 +4,10 @@
 
 #include "base/console.h"
 #include "base/error.h"
-#include "base/process.h"
 #include "base/units.h"
 #include "data/documents.h"
 #include "model/decoder.h"
+#include "ops/device.h"
 #include "train/defaults.h"
 
 namespace ingot::train {
@@ -151,8 +151,9 @@ Plan make_plan(const config::Settings& settings) {
   choose_validation(run, plan.validation.tokens());
   run.schedule.settle(plan.steps());
   run.optim.check_groups(units);
-  plan.memory = fit_memory(run, plan.shape, static_cast<double>(usable_memory_bytes()));
-  const bool fp32 = run.runtime.precision == ops::Precision::kFp32;
+  plan.memory =
+      fit_memory(run, plan.shape, plan.runtime.device, ops::memory_bytes(plan.runtime.device));
+  const bool fp32 = plan.runtime.compute_type == at::kFloat;
   run.checkpoint.export_dtype =
       run.checkpoint.export_dtype.value_or(fp32 ? ExportType::kFp32 : ExportType::kBf16);
   run.out = run.folder().string();
@@ -186,8 +187,9 @@ std::string Plan::summary() const {
                             static_cast<double>(rows->rows_per_epoch()));
   }
   text +=
-      fmt::format("\nmachine  {} thread{}, {}, about {} of memory", config.runtime.threads.value(),
-                  config.runtime.threads == 1 ? "" : "s",
+      fmt::format("\nmachine  {}{} thread{}, {}, about {} of memory",
+                  runtime.device.is_cpu() ? "" : ops::device_name(runtime.device) + ", ",
+                  config.runtime.threads.value(), config.runtime.threads == 1 ? "" : "s",
                   config::spelling(config.runtime.precision.value()), format_bytes(memory.total()));
   std::string choices;
   for (const auto& [name, value] : chosen.items()) {

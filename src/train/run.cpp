@@ -4,8 +4,8 @@
 
 #include "base/console.h"
 #include "base/error.h"
-#include "base/process.h"
 #include "base/stop_signals.h"
+#include "ops/device.h"
 #include "train/observer.h"
 #include "train/resume.h"
 
@@ -87,7 +87,7 @@ Outcome run(const config::Settings& settings, const RunOptions& options) {
     return Outcome::kComplete;
   }
 
-  require_memory(plan.memory, static_cast<double>(usable_memory_bytes()));
+  require_memory(plan.memory, ops::memory_bytes(plan.runtime.device));
   console::note(plan.summary());
   Trainer trainer(plan);
   if (checkpoint) {

@@ -51,23 +51,24 @@ StepResult Trainer::step(const data::Rows& rows) {
   model.store().drop_gradients();
   model::LossSums sums;
   for (const auto& batch : batches) {
-    const auto part = model.accumulate(batch, loss, run.train.recompute == Recompute::kFull);
-    sums.cross_entropy += part.cross_entropy;
-    sums.z_loss += part.z_loss;
+    sums += model.accumulate(batch, loss, run.train.recompute == Recompute::kFull);
   }
 
+  // The step waits for a GPU only here, so the update runs while the next rows are read.
   const double norm = optimizer.gradient_norm();
-  if (!std::isfinite(norm + sums.cross_entropy)) {
+  const double cross_entropy = sums.cross_entropy();
+  const double z_loss = sums.z_loss();
+  if (!std::isfinite(norm + cross_entropy)) {
     throw Diverged(step, fmt::format("the loss is {:.4g} and the gradient's norm is {:.4g}",
-                                     sums.cross_entropy / targets, norm));
+                                     cross_entropy / targets, norm));
   }
   const double factor = run.schedule.factor(step, plan_->steps());
   const double clipping = run.train.clip > 0 ? std::min(1.0, run.train.clip / (norm + 1e-6)) : 1;
   optimizer.apply({.step = step, .rate_factor = factor, .grad_scale = clipping});
   position = {step, position.rows + batch_size, position.tokens + plan_->step_tokens()};
 
-  return {.loss = sums.cross_entropy / targets,
-          .z_loss = sums.z_loss / targets,
+  return {.loss = cross_entropy / targets,
+          .z_loss = z_loss / targets,
           .grad_norm = norm,
           .lr = run.optim.base.lr.value() * factor,
           .seconds = clock.seconds(),
@@ -76,7 +77,7 @@ StepResult Trainer::step(const data::Rows& rows) {
 
 void Trainer::require_finite_weights() const {
   for (const auto& [name, weight] : model.store().named_weights()) {
-    if (!std::isfinite(model.ops().sum_squares(weight))) {
+    if (!std::isfinite(model.ops().sum_squares(weight).item<double>())) {
       throw Diverged(position.step, fmt::format("{} has overflowed", name));
     }
   }

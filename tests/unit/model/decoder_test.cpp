@@ -53,13 +53,15 @@ class TinyLlama : public testing::Test {
 
 TEST_F(TinyLlama, GradientsEqualTheOriginals) {
   expect_original_gradients({}, 1e-5);
+  expect_original_gradients({.kernels = ops::Kernels::kPortable}, 1e-5);
   expect_original_gradients({.kernels = ops::Kernels::kReference}, 1e-5);
 }
 
 TEST_F(TinyLlama, MixedPrecisionGradientsAreNearTheOriginals) {
-  expect_original_gradients({.compute_type = at::kBFloat16}, 3e-2);
-  expect_original_gradients({.compute_type = at::kBFloat16, .kernels = ops::Kernels::kReference},
-                            3e-2);
+  for (const auto kernels :
+       {ops::Kernels::kAuto, ops::Kernels::kPortable, ops::Kernels::kReference}) {
+    expect_original_gradients({.compute_type = at::kBFloat16, .kernels = kernels}, 3e-2);
+  }
 }
 
 TEST_F(TinyLlama, CachedDecodingGivesTheOriginalLogitsForAnyChunking) {
@@ -94,7 +96,7 @@ TEST_F(TinyLlama, ABatchWithNoTargetAddsNoGradient) {
   auto decoder = load();
   auto unscored = batch();
   std::ranges::fill(unscored.targets, data::kIgnored);
-  EXPECT_EQ(decoder.accumulate(unscored, {.chunk = 8}, /*recompute=*/false).cross_entropy, 0);
+  EXPECT_EQ(decoder.accumulate(unscored, {.chunk = 8}, /*recompute=*/false).cross_entropy(), 0);
   for (const auto& unit : decoder.store().units())
     EXPECT_EQ(unit.grad.abs().sum().item<double>(), 0);
 }

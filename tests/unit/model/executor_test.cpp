@@ -26,7 +26,7 @@ struct Recurrent {
   explicit Recurrent(bool recompute) {
     store.initialize(0);
     const auto embed = [&](const Signals&) -> Signals {
-      const auto embedded = ops::linear(normal({4, 6}, 3), {prelude});
+      const auto embedded = ops::linear(sample_normal({4, 6}, 3), {prelude});
       return {{"anchor", embedded}, {"state", embedded.cos()}};
     };
     const auto iterate = [&](const Signals& in) -> Signals {
@@ -45,7 +45,7 @@ TEST(Executor, SumsTheGradientsOfSideInputsAndRepeatedWeights) {
   const Recurrent got(/*recompute=*/false);
   const auto prelude = got.prelude.value.to(at::kDouble).requires_grad_();
   const auto core = got.core.value.to(at::kDouble).requires_grad_();
-  const auto anchor = normal({4, 6}, 3).to(at::kDouble).mm(prelude.t());
+  const auto anchor = sample_normal({4, 6}, 3).to(at::kDouble).mm(prelude.t());
   auto state = anchor.cos();
   for (int iteration = 0; iteration < kIterations; ++iteration)
     state = (state * anchor).mm(core.t()).tanh();

@@ -2,66 +2,62 @@
 
 #include <ATen/Parallel.h>
 
-#include <functional>
 #include <string>
 #include <tuple>
 
 #include "ops/cpu/instruction_sets.h"
-#include "ops/op_set.h"
+#include "ops/device.h"
+#include "ops/op_cases.h"
 #include "support/tensors.h"
 
 namespace ingot::test {
 
 using ops::Tensors;
+namespace cases = ops::cases;
 
-/// Runs a test for each instruction set of this machine, in fp32 and in bf16.
+/// Runs a test in fp32 and in bf16 on each form of the ops: ingot's kernels for each instruction
+/// set of this machine, the portable forms on the CPU, and the GPU's.
 class FusedOp : public testing::TestWithParam<std::tuple<std::string, at::ScalarType>> {
- protected:
-  /// Calls one op of the set, on inputs and weights, and returns its outputs.
-  using Call =
-      std::function<Tensors(const ops::OpSet&, const Tensors&, const std::vector<ops::Weight>&)>;
+ public:
+  static std::vector<std::string> forms() {
+    auto names = ops::cpu::instruction_sets();
+    names.insert(names.end(), {"portable", "cuda"});
+    return names;
+  }
 
-  void SetUp() override { ops::cpu::use_instruction_set(std::get<0>(GetParam())); }
+ protected:
+  void SetUp() override {
+    ops::cpu::use_instruction_set(form());
+    if (device().is_cpu()) return;
+    if (const auto problem = ops::gpu_problem()) GTEST_SKIP() << problem->cause;
+    if (type() == at::kBFloat16 && !ops::has_native_bf16(device())) GTEST_SKIP() << "no bf16";
+    ops::RuntimeConfig{.device = ops::DeviceKind::kCuda}.start();
+  }
   void TearDown() override {
     ops::cpu::use_instruction_set("");
     at::set_num_threads(threads_);
   }
 
+  static const std::string& form() { return std::get<0>(GetParam()); }
   static at::ScalarType type() { return std::get<1>(GetParam()); }
-
-  /// The outputs, the inputs' gradients, then the weights' gradients. Those start at 1, to show
-  /// that ops add to them. With `exact`, the reference op runs in fp64.
-  static Tensors run(const Call& call, const Tensors& inputs, const Tensors& weights, bool exact) {
-    const auto copy = [&](const at::Tensor& x) { return exact ? x.to(at::kDouble) : x.detach(); };
-    Tensors leaves;
-    for (const auto& input : inputs) leaves.push_back(copy(input).requires_grad_());
-    std::vector<ops::Weight> bound;
-    for (const auto& weight : weights) {
-      bound.push_back(
-          {copy(weight), weight.new_ones(weight.sizes(), exact ? at::kDouble : at::kFloat)});
-    }
-    const auto kernels = exact ? ops::Kernels::kReference : ops::Kernels::kAuto;
-    Tensors results = call(ops::op_set(kernels), leaves, bound);
-    Tensors seeds;
-    for (const auto& output : results) {
-      const auto seed = normal(output.sizes(), 100 + seeds.size(), at::kBFloat16);
-      seeds.push_back(output.dim() == 0 ? at::ones_like(output) : seed.to(output.scalar_type()));
-    }
-    for (const auto& grad : ops::backpropagate(results, seeds, leaves)) results.push_back(grad);
-    for (const auto& weight : bound) results.push_back(weight.grad);
-    return results;
+  static at::Device device() { return form() == "cuda" ? ops::kGpu : at::kCPU; }
+  static ops::Kernels kernels() {
+    return form() == "portable" ? ops::Kernels::kPortable : ops::Kernels::kAuto;
+  }
+  static const ops::OpSet& op_set() { return ops::op_set(kernels(), device()); }
+  static at::Tensor sample(at::IntArrayRef shape, uint64_t seed, at::ScalarType type) {
+    return sample_normal(shape, seed, type).to(device());
   }
 
   /// Forward and backward, on a thread count that divides nothing and on one thread.
-  static void expect_matches_reference(const Call& call, const Tensors& inputs,
-                                       const Tensors& weights) {
-    const Tensors want = run(call, inputs, weights, /*exact=*/true);
+  static void expect_matches_reference(const ops::OpCase& test, double limit = tolerance(type())) {
+    const Tensors want = test.exact();
     for (const int threads : {1, 3}) {
       at::set_num_threads(threads);
-      const Tensors got = run(call, inputs, weights, /*exact=*/false);
+      const Tensors got = test.run(kernels(), device());
       ASSERT_EQ(got.size(), want.size());
       for (size_t index = 0; index < got.size(); ++index) {
-        EXPECT_TRUE(close(got[index], want[index], tolerance(type())))
+        EXPECT_TRUE(close(got[index], want[index], limit))
             << "result " << index << " on " << threads << " threads";
       }
     }

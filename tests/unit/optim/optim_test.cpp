@@ -36,7 +36,7 @@ std::vector<float> after_one_step(const std::vector<std::string>& arguments, dou
   store.hold_gradient(0);
   store.units()[0].grad.fill_(gradient);
   optim::Optimizer optimizer(parsed<optim::OptimConfig>(arguments), store,
-                             ops::op_set(ops::Kernels::kAuto));
+                             ops::op_set(ops::Kernels::kAuto, at::kCPU));
   optimizer.apply({.step = 1, .rate_factor = 0.5, .grad_scale = 1});
   std::vector<float> values;
   for (const auto& [name, weight] : store.named_weights())

@@ -47,9 +47,9 @@ TEST(Safetensors, RoundTripsEachType) {
   const Scratch scratch;
   const auto path = scratch.path() / "t.safetensors";
   // More than one piece of the streaming copy.
-  const auto large = normal({1100, 1000}, 1);
+  const auto large = sample_normal({1100, 1000}, 1);
   for (const auto type : {at::kFloat, at::kBFloat16, at::kHalf}) {
-    params::write_safetensors(path, {{"small", normal({3}, 2)}, {"large", large}}, type);
+    params::write_safetensors(path, {{"small", sample_normal({3}, 2)}, {"large", large}}, type);
     const auto read = at::empty_like(large);
     params::SafetensorsFile(path).read("large", read);
     EXPECT_TRUE(read.equal(large.to(type).to(at::kFloat)));
@@ -59,7 +59,7 @@ TEST(Safetensors, RoundTripsEachType) {
 TEST(Safetensors, EveryTruncationIsRefused) {
   const Scratch scratch;
   const auto path = scratch.path() / "whole.safetensors";
-  params::write_safetensors(path, {{"x", normal({2, 3}, 1)}}, at::kFloat);
+  params::write_safetensors(path, {{"x", sample_normal({2, 3}, 1)}}, at::kFloat);
   const auto bytes = read_file(path);
   for (size_t size = 0; size < bytes.size(); ++size) {
     const auto cut = scratch.write("cut.safetensors", bytes.substr(0, size));
@@ -71,7 +71,7 @@ TEST(Safetensors, EveryTruncationIsRefused) {
 TEST(Safetensors, ADamagedHeaderIsRefusedOrHarmless) {
   const Scratch scratch;
   const auto path = scratch.path() / "x.safetensors";
-  const auto values = normal({2, 3}, 1);
+  const auto values = sample_normal({2, 3}, 1);
   params::write_safetensors(path, {{"x", values}}, at::kFloat);
   const auto bytes = read_file(path);
   for (size_t at = 8; at < bytes.size() - values.nbytes(); ++at) {
@@ -91,7 +91,7 @@ TEST(Safetensors, ADamagedHeaderIsRefusedOrHarmless) {
 TEST(Safetensors, AWrongShapeNamesTheTensor) {
   const Scratch scratch;
   const auto path = scratch.path() / "x.safetensors";
-  params::write_safetensors(path, {{"x", normal({2, 3}, 1)}}, at::kFloat);
+  params::write_safetensors(path, {{"x", sample_normal({2, 3}, 1)}}, at::kFloat);
   EXPECT_THAT([&] { params::SafetensorsFile(path).require("x", {3, 2}); },
               refuses("tensor x", "[2, 3]", "[3, 2]"));
 }

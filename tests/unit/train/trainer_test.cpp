@@ -99,7 +99,7 @@ TEST(Plan, ShortOfMemoryItSplitsTheBatchAndThenRecomputes) {
     train::RunConfig run = plan.config;
     run.train.micro_batch = rows;
     run.train.recompute.reset();
-    const auto memory = train::fit_memory(run, plan.shape, available);
+    const auto memory = train::fit_memory(run, plan.shape, at::kCPU, available);
     return std::tuple(run.train.micro_batch.value(), run.train.recompute.value(), memory.total());
   };
   const double two_rows = std::get<2>(fitted(1e12, 2));

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/error.h"
+
+// All that differs between the CPU and a GPU, other than the ops.
+namespace ingot::ops {
+
+/// The GPU that a process uses. CUDA_VISIBLE_DEVICES decides which one is first.
+inline const c10::Device kGpu(c10::kCUDA, 0);
+
+struct CudaBuild {
+  int toolkit_version;        // 13000 for 13.0
+  std::string architectures;  // of ingot's own kernels
+};
+
+/// Nothing in a build without CUDA.
+std::optional<CudaBuild> cuda_build();
+
+/// Why this program cannot use kGpu, if it cannot. The first call starts the GPU.
+std::optional<Problem> gpu_problem();
+
+/// Why ingot's own kernels do not run on kGpu, which must be usable; "" if they do.
+std::string own_kernel_failure();
+
+/// Whether bf16 products run on instructions made for them.
+bool has_native_bf16(c10::Device device);
+
+/// All the memory that a run could have there.
+double memory_bytes(c10::Device device);
+/// The most so far: the process's resident size, or what LibTorch has handed out on a GPU.
+int64_t peak_memory_bytes(c10::Device device);
+
+/// Returns once the device has done all that it was given.
+void wait_for(c10::Device device);
+
+/// For people: "the CPU", or the GPU's name.
+std::string device_name(c10::Device device);
+
+}  // namespace ingot::ops

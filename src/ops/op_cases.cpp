@@ -1,0 +1,159 @@
+#include "ops/op_cases.h"
+
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
+
+#include <cmath>
+
+#include "base/random.h"
+#include "params/tensors.h"
+
+namespace ingot::ops::cases {
+namespace {
+
+using Weights = std::vector<Weight>;
+
+/// Below `limit`, and often repeated.
+at::Tensor sample_ids(int64_t count, int64_t limit) {
+  return (sample_normal({count}, 9).abs() * limit / 2).to(at::kLong).remainder(limit);
+}
+
+/// The reference runs in fp64 throughout.
+at::ScalarType unless_exact(const at::Tensor& like, at::ScalarType type) {
+  return like.scalar_type() == at::kDouble ? at::kDouble : type;
+}
+
+}  // namespace
+
+OpCase embedding(int64_t tokens, int64_t vocab, int64_t width) {
+  const auto call = [=](const OpSet& ops, const Tensors&, const Weights& weights) -> Tensors {
+    return {ops.embedding(sample_ids(tokens, vocab).to(weights[0].value.device()), weights[0])};
+  };
+  return {call, {}, {sample_normal({vocab, width}, 2)}};
+}
+
+OpCase add_rms_norm(int64_t rows, int64_t width, bool adds, at::ScalarType type) {
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
+    const auto out = ops.add_rms_norm(in[0], adds ? in[1] : at::Tensor(),
+                                      {weights[0], 0.01, unless_exact(in[0], type)});
+    return {out.stream, out.normed};
+  };
+  Tensors inputs{sample_normal({rows, width}, 1)};
+  if (adds) inputs.push_back(sample_normal({rows, width}, 2, type));
+  return {call, inputs, {sample_normal({width}, 3)}};
+}
+
+OpCase linear(int64_t rows, int64_t inputs, int64_t outputs, at::ScalarType type) {
+  const auto call = [](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
+    return {ops.linear(in[0], {weights[0], weights[1]})};
+  };
+  return {call,
+          {sample_normal({rows, inputs}, 1, type)},
+          {sample_normal({outputs, inputs}, 2, type), sample_normal({outputs}, 3)}};
+}
+
+OpCase swiglu_mlp(int64_t rows, int64_t hidden, double gain, at::ScalarType type) {
+  const auto call = [](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
+    return {ops.swiglu_mlp(in[0], {weights[0], weights[1]}, {weights[2], weights[3]})};
+  };
+  return {call,
+          {sample_normal({rows, 20}, 1, type)},
+          {sample_normal({2 * hidden, 20}, 2, type) * gain, sample_normal({2 * hidden}, 3),
+           sample_normal({20, hidden}, 4, type), sample_normal({20}, 5)}};
+}
+
+OpCase head_loss(int64_t rows, int64_t vocab, double gain, LossOptions options,
+                 at::ScalarType type) {
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
+    const auto targets = (sample_normal({rows}, 3).abs() * 1000).to(at::kLong).remainder(vocab);
+    const auto loss = ops.head_loss(in[0], weights[0], targets.to(in[0].device()), options);
+    return {loss.objective, loss.sums};
+  };
+  return {call, {sample_normal({rows, 12}, 1, type)}, {sample_normal({vocab, 12}, 2, type) * gain}};
+}
+
+OpCase sum_squares(int64_t size) {
+  const auto call = [](const OpSet& ops, const Tensors&, const Weights& weights) -> Tensors {
+    return {ops.sum_squares(weights[0].value)};
+  };
+  return {call, {}, {sample_normal({size}, 1)}};
+}
+
+OpCase adamw(int64_t size, at::ScalarType type) {
+  const auto call = [=](const OpSet& ops, const Tensors&, const Weights& weights) -> Tensors {
+    const at::Tensor& master = weights[0].value;
+    const params::Buffers flat{master, master.to(unless_exact(master, type)), master.clone()};
+    const auto state = master.new_zeros({2, size});
+    for (int64_t count = 1; count <= 4; ++count) {
+      flat.grad.copy_(sample_normal({size}, 10 + count));
+      ops.adamw(flat, state[0], state[1], {0.1, 0.9, 0.99, 1e-3, 0.3, count, count < 4 ? 0.5 : 1});
+    }
+    return {master, state[0], state[1], flat.compute - master.to(flat.compute)};
+  };
+  return {call, {}, {sample_normal({size}, 1)}};
+}
+
+OpCase qkv_rotary(int64_t rows, Heads heads, at::ScalarType type) {
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
+    const auto angles = sample_normal({rows, heads.size / 2}, 4);
+    const auto out =
+        ops.qkv_rotary(in[0], {weights[0], weights[1]}, heads.keys,
+                       {angles.cos().to(in[0].device()), angles.sin().to(in[0].device())});
+    return {out.q, out.k, out.v};
+  };
+  const int64_t outputs = (heads.queries + 2 * heads.keys) * heads.size;
+  return {call,
+          {sample_normal({rows, 24}, 1, type)},
+          {sample_normal({outputs, 24}, 2, type), sample_normal({outputs}, 3)}};
+}
+
+Mask Attending::mask(at::Device device) const {
+  const Random random(1, "documents");
+  std::vector<int32_t> positions;
+  for (int64_t token = 0; token < rows * length; ++token) {
+    const int64_t column = token % length;
+    const bool restarts = column == 0 || column >= length - padding ||
+                          (document > 0 && random.bits(token) % document == 0);
+    positions.push_back(restarts ? 0 : positions.back() + 1);
+  }
+  return {positions, rows, device, window};
+}
+
+OpCase attention(const Attending& sizes, at::ScalarType type) {
+  const int64_t q = sizes.heads.queries * sizes.heads.size;
+  const int64_t kv = sizes.heads.keys * sizes.heads.size;
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights&) -> Tensors {
+    // Views with a wider stride, as the fused projection gives them.
+    const auto parts = at::cat(in, 1).split_with_sizes({q, kv, kv}, 1);
+    const AttentionOptions options{
+        .head_dim = sizes.heads.size,
+        .scale = 1 / std::sqrt(sizes.heads.size),
+        .soft_cap = sizes.soft_cap,
+        .dropout = {sizes.dropout, tensors::indices(sizes.rows, in[0].device())},
+    };
+    return {ops.attention({parts[0], parts[1], parts[2]}, options, sizes.mask(in[0].device()))};
+  };
+  const auto packed = sample_normal({sizes.rows * sizes.length, q + 2 * kv}, 1, type);
+  return {call, packed.split_with_sizes({q, kv, kv}, 1), {}};
+}
+
+std::vector<std::pair<std::string, OpCase>> standard(at::ScalarType type) {
+  constexpr Heads kHeads{4, 2, 64};
+  return {
+      {"embedding", embedding(300, 50, 64)},
+      {"add_rms_norm", add_rms_norm(133, 256, /*adds=*/true, type)},
+      {"linear", linear(136, 64, 192, type)},
+      {"qkv_rotary", qkv_rotary(130, kHeads, type)},
+      {"attention", attention({2, 288, kHeads}, type)},
+      {"attention (documents, window)",
+       attention({2, 288, kHeads, /*document=*/90, /*padding=*/9, /*window=*/50}, type)},
+      {"attention (soft cap, dropout)",
+       attention({.rows = 1, .length = 288, .heads = kHeads, .soft_cap = 2, .dropout = 0.2}, type)},
+      {"swiglu_mlp", swiglu_mlp(200, 96, 0.25, type)},
+      {"head_loss", head_loss(70, 1000, 0.25, {0.25, 0.1, 32}, type)},
+      {"sum_squares", sum_squares(100'003)},
+      {"adamw", adamw(40'003, type)},
+  };
+}
+
+}  // namespace ingot::ops::cases

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+
+#include "ops/op_case.h"
+
+// A case for each op, of any size. `type` is the compute type.
+namespace ingot::ops::cases {
+
+OpCase embedding(int64_t tokens, int64_t vocab, int64_t width);
+OpCase add_rms_norm(int64_t rows, int64_t width, bool adds, at::ScalarType type);
+OpCase linear(int64_t rows, int64_t inputs, int64_t outputs, at::ScalarType type);
+/// `gain` multiplies the weights, to saturate the gate or the softmax.
+OpCase swiglu_mlp(int64_t rows, int64_t hidden, double gain, at::ScalarType type);
+OpCase head_loss(int64_t rows, int64_t vocab, double gain, LossOptions options,
+                 at::ScalarType type);
+OpCase sum_squares(int64_t size);
+/// Four steps. The outputs are the weights, both moments, and the copy's error of rounding.
+OpCase adamw(int64_t size, at::ScalarType type);
+
+struct Heads {
+  int64_t queries;
+  int64_t keys;
+  int64_t size;
+};
+
+OpCase qkv_rotary(int64_t rows, Heads heads, at::ScalarType type);
+
+struct Attending {
+  int64_t rows;
+  int64_t length;
+  Heads heads;
+  uint64_t document = 0;  // positions restart about this often, at seeded places; 0 for never
+  int64_t padding = 0;    // tokens at the end of each row that see only themselves
+  int64_t window = 0;
+  double soft_cap = 0;
+  double dropout = 0;
+
+  Mask mask(at::Device device) const;
+};
+
+OpCase attention(const Attending& sizes, at::ScalarType type);
+
+/// Every op once or twice, at sizes that take the paths of a real run. Attention has heads of 64.
+std::vector<std::pair<std::string, OpCase>> standard(at::ScalarType type);
+
+}  // namespace ingot::ops::cases
