@@ -4,12 +4,13 @@ import argparse
 import importlib.metadata
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from bench import machine, measure
 from bench.errors import BenchError
 from bench.report import Report
-from bench.shape import STANDARD_SHAPES, Shape
+from bench.shape import GPU_SHAPES, STANDARD_SHAPES, Shape
 
 
 def positive(text: str) -> int:
@@ -25,8 +26,16 @@ def parse_arguments() -> argparse.Namespace:
         "shapes",
         metavar="SHAPE",
         nargs="*",
-        default=STANDARD_SHAPES,
-        help=f"a shape file or one of {', '.join(STANDARD_SHAPES)} (default: all of these)",
+        help=f"a shape file or name (default: {', '.join(STANDARD_SHAPES)}; "
+        f"on a GPU {', '.join(GPU_SHAPES)})",
+    )
+    add("--device", choices=("cpu", "cuda"), default="cpu", help="for both sides (default: cpu)")
+    add("--rows", metavar="N", type=positive, help="rows of a step (default: the shape's)")
+    add(
+        "--model",
+        choices=("transformers", "plain"),
+        default="transformers",
+        help="PyTorch's Llama: that of transformers (the default), or one that needs only PyTorch",
     )
     add("--ingot", metavar="BINARY", type=Path, help="time this binary and build none")
     add("--precision", default="auto", help="ingot's train.precision (default: auto)")
@@ -50,34 +59,43 @@ def parse_arguments() -> argparse.Namespace:
     return parser.parse_args()
 
 
-def versions(ingot: Path) -> dict[str, str]:
+def versions(ingot: Path, model: str) -> dict[str, str]:
     try:
         banner = subprocess.check_output([ingot, "--version"], text=True)
     except (OSError, subprocess.CalledProcessError) as error:
         raise BenchError(f"cannot run {ingot}: {error}") from None
-    return {
+    found = {
         "ingot": banner.strip().removeprefix("ingot "),
         "PyTorch": importlib.metadata.version("torch"),
-        "transformers": importlib.metadata.version("transformers"),
     }
+    if model == "transformers":
+        found[model] = importlib.metadata.version(model)
+    return found
 
 
 def run(args: argparse.Namespace) -> None:
-    shapes = [Shape.load(shape) for shape in args.shapes]
+    on_gpu = args.device == "cuda"
+    names = args.shapes or (GPU_SHAPES if on_gpu else STANDARD_SHAPES)
+    shapes = [Shape.load(name) for name in names]
+    if args.rows:
+        shapes = [replace(shape, batch_size=args.rows) for shape in shapes]
     if args.json and not args.json.parent.is_dir():
         raise BenchError(f"{args.json}: there is no folder {args.json.parent}")
     ingot = args.ingot.absolute()
     report = Report(
-        processor=machine.processor_name(),
+        device=args.device,
+        processor=machine.gpu_name(ingot) if on_gpu else machine.processor_name(),
         threads=args.threads or machine.physical_cores(),
-        versions=versions(ingot),
+        versions=versions(ingot, args.model),
         modes=[mode for mode in measure.MODE_FLAGS if not args.modes or mode in args.modes],
         comparisons=[],
     )
     try:
         for shape in shapes:
-            steps = args.steps or measure.default_steps(shape, report.threads)
-            setup = measure.Setup(shape, report.threads, args.warmup, steps)
+            steps = args.steps or measure.default_steps(shape, report.threads, args.device)
+            setup = measure.Setup(
+                shape, report.threads, args.warmup, steps, args.device, args.model
+            )
             comparison = measure.compare(setup, ingot, args.precision, report.modes)
             report.comparisons.append(comparison)
             if args.rounds:

@@ -1,10 +1,13 @@
-"""What the benchmark needs to know about the processor."""
+"""What the benchmark needs to know about the machine."""
 
+import json
 import os
 import platform
 import subprocess
 import sys
 from pathlib import Path
+
+from bench.errors import BenchError
 
 
 def processor_name() -> str:
@@ -14,6 +17,14 @@ def processor_name() -> str:
         if line.startswith("model name"):
             return line.partition(":")[2].strip()
     return platform.machine()
+
+
+def gpu_name(ingot: Path) -> str:
+    doctor = subprocess.run([ingot, "doctor", "--json"], stdout=subprocess.PIPE, check=False)
+    cuda = json.loads(doctor.stdout)["cuda"]
+    if not cuda["usable"]:
+        raise BenchError(f"{cuda['problem']}; {cuda['fix']}")
+    return str(cuda["devices"][0]["name"])
 
 
 def physical_cores() -> int:

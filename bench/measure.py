@@ -35,11 +35,14 @@ class Setup:
     threads: int
     warmup: int
     steps: int
+    device: str = "cpu"
+    model: str = "transformers"  # PyTorch's
 
 
-def default_steps(shape: Shape, threads: int) -> int:
+def default_steps(shape: Shape, threads: int, device: str) -> int:
     """About ten seconds of work, within the bounds that a steady median needs."""
-    return max(3, min(40, round(0.75e12 * threads / shape.flops_per_step)))
+    flops = 0.75e12 * threads if device == "cpu" else 1e15
+    return max(3, min(40, round(flops / shape.flops_per_step)))
 
 
 def compare(setup: Setup, ingot: Path, precision: str, modes: list[str]) -> Comparison:
@@ -61,7 +64,8 @@ def compare(setup: Setup, ingot: Path, precision: str, modes: list[str]) -> Comp
 def run_ingot(setup: Setup, ingot: Path, precision: str) -> IngotRun:
     _announce(setup, "ingot")
     command = [str(ingot), "bench", str(setup.shape.path), "--json"]
-    command += [f"threads={setup.threads}", f"train.precision={precision}"]
+    command += [f"device={setup.device}", f"threads={setup.threads}"]
+    command += [f"train.precision={precision}", f"train.batch_size={setup.shape.batch_size}"]
     output = _parse_output(_run(setup, command))
     try:
         run = IngotRun(**{field.name: output[field.name] for field in fields(IngotRun)})
@@ -132,6 +136,8 @@ def paired_ratios(setup: Setup, ingot: Path, precision: str, mode: str, rounds: 
 
 def _pytorch_command(setup: Setup, mode: str) -> list[str]:
     command = [sys.executable, "-m", "bench.pytorch_steps", str(setup.shape.path.absolute())]
+    command += ["--device", setup.device, "--model", setup.model]
+    command += ["--rows", str(setup.shape.batch_size)]
     return [*command, "--threads", str(setup.threads), *MODE_FLAGS[mode]]
 
 

@@ -4,18 +4,17 @@ This runs in a process of its own, so that the peak memory is that of the mode a
 """
 
 import argparse
+import importlib
 import json
 import resource
 import signal
 import sys
 import time
 from collections.abc import Callable
-from typing import cast
+from dataclasses import replace
 
 import torch
 from torch._dynamo.utils import counters
-from transformers import AttentionInterface, LlamaConfig, LlamaForCausalLM
-from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from bench.shape import Shape
 
@@ -23,29 +22,18 @@ from bench.shape import Shape
 GRACE_SECONDS = 5.0
 
 
-def make_model(shape: Shape) -> torch.nn.Module:
-    config = LlamaConfig(
-        vocab_size=shape.vocab_size,
-        hidden_size=shape.hidden_size,
-        intermediate_size=shape.intermediate_size,
-        num_hidden_layers=shape.num_hidden_layers,
-        num_attention_heads=shape.num_attention_heads,
-        num_key_value_heads=shape.num_key_value_heads,
-        tie_word_embeddings=shape.tie_word_embeddings,
-        max_position_embeddings=shape.seq_len,
-        use_cache=False,
-    )
-    model = LlamaForCausalLM(config)
-    # Under torch.compile, "sdpa" builds a dense mask, so the kernel computes the masked half too.
-    # The same function under a name that has no mask builder gets is_causal=True in every mode.
-    AttentionInterface.register("causal", sdpa_attention_forward)
-    model.set_attn_implementation("causal")
-    return cast(torch.nn.Module, model.train())
+def make_model(shape: Shape, kind: str) -> torch.nn.Module:
+    """A module from tokens to their mean loss."""
+    # Imported here, since a GPU machine may have nothing but PyTorch.
+    model: torch.nn.Module = importlib.import_module(f"bench.{kind}_llama").Llama(shape)
+    return model.train()
 
 
-def make_step(shape: Shape, *, compiled: bool, autocast: bool) -> Callable[[], None]:
+def make_step(args: argparse.Namespace) -> Callable[[], None]:
     """Returns a function that takes one whole optimizer step on random tokens."""
-    model = make_model(shape)
+    shape = replace(Shape.load(args.shape), batch_size=args.rows)
+    with torch.device(args.device):
+        model = make_model(shape, args.model)
     parameters = list(model.parameters())
     groups = [
         {"params": [p for p in parameters if p.dim() >= 2], "weight_decay": 0.1},
@@ -54,18 +42,17 @@ def make_step(shape: Shape, *, compiled: bool, autocast: bool) -> Callable[[], N
     optimizer = torch.optim.AdamW(groups, lr=3e-4, betas=(0.9, 0.95), fused=True)
 
     # Only the loss is returned: the logits are freed early, and the compiler may fuse them away.
-    def eager_loss(tokens: torch.Tensor) -> torch.Tensor:
-        loss: torch.Tensor = model(input_ids=tokens, labels=tokens).loss
-        return loss
-
-    loss_of = torch.compile(eager_loss, fullgraph=True, dynamic=False) if compiled else eager_loss
+    loss_of = torch.compile(model, fullgraph=True, dynamic=False) if args.compile else model
 
     def step() -> None:
-        tokens = torch.randint(shape.vocab_size, (shape.batch_size, shape.seq_len))
-        with torch.autocast("cpu", dtype=torch.bfloat16, enabled=autocast):
+        tokens = torch.randint(
+            shape.vocab_size, (shape.batch_size, shape.seq_len), device=args.device
+        )
+        with torch.autocast(args.device, dtype=torch.bfloat16, enabled=args.autocast):
             loss = loss_of(tokens)
         torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+        # Reading the norm waits for a GPU once a step, at the point where ingot does.
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True).item()
         optimizer.step()
         optimizer.zero_grad(set_to_none=True)
 
@@ -76,7 +63,9 @@ def compiled_afresh() -> bool:
     return bool(counters["inductor"]["fxgraph_cache_miss"])
 
 
-def peak_memory_bytes() -> int:
+def peak_memory_bytes(device: str) -> int:
+    if device == "cuda":
+        return torch.cuda.max_memory_allocated()
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
@@ -84,6 +73,9 @@ def peak_memory_bytes() -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shape")
+    parser.add_argument("--device", required=True)
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--rows", type=int, required=True)
     parser.add_argument("--threads", type=int, required=True)
     parser.add_argument("--warmup", type=int, required=True)
     parser.add_argument("--steps", type=int, required=True)
@@ -124,7 +116,7 @@ def report_steps(step: Callable[[], None], args: argparse.Namespace) -> None:
 
     result = {
         "step_seconds": seconds[args.warmup :],
-        "peak_memory_bytes": peak_memory_bytes(),
+        "peak_memory_bytes": peak_memory_bytes(args.device),
         "compiled_afresh": compiled_afresh(),
     }
     print(json.dumps(result), flush=True)
@@ -134,7 +126,7 @@ def main() -> None:
     args = parse_arguments()
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
-    step = make_step(Shape.load(args.shape), compiled=args.compile, autocast=args.autocast)
+    step = make_step(args)
     for _ in sys.stdin if args.on_request else [""]:
         report_steps(step, args)
 

@@ -11,6 +11,7 @@ from bench.results import Comparison
 
 @dataclass(frozen=True)
 class Report:
+    device: str
     processor: str
     threads: int
     versions: dict[str, str]
@@ -48,9 +49,10 @@ class Report:
         return row
 
     def _notes(self) -> list[str]:
+        memory = "process's peak resident size" if self.device == "cpu" else "GPU allocator's peak"
         notes = [
-            "Speed is that of the median step after the warm-up, and memory is the process's peak",
-            "resident size. ingot runs before and after PyTorch, and its worse figures count.",
+            f"Speed is that of the median step after the warm-up, and memory is the {memory}.",
+            "ingot runs before and after PyTorch, and its worse figures count.",
         ]
         if any(comparison.dropped_modes for comparison in self.comparisons):
             notes += [

@@ -10,6 +10,7 @@ from bench.errors import BenchError
 
 SHAPE_FOLDER = Path(__file__).parent / "shapes"
 STANDARD_SHAPES = ("tiny", "small", "long", "135m")
+GPU_SHAPES = ("gpt2", "qwen")
 
 _SIZES = (
     "model.vocab_size",
@@ -42,7 +43,7 @@ class Shape:
     def load(cls, name_or_path: str) -> Self:
         """Reads a shape. Every size must be given, as the two sides have different defaults."""
         path = SHAPE_FOLDER / f"{name_or_path}.yaml"
-        if name_or_path not in STANDARD_SHAPES:
+        if name_or_path not in STANDARD_SHAPES + GPU_SHAPES:
             path = Path(name_or_path)
         keys = _read_keys(path)
         for key, value in keys.items():
@@ -76,7 +77,7 @@ def _read_keys(path: Path) -> dict[str, Any]:
     try:
         sections = yaml.safe_load(path.read_bytes())
     except OSError as error:
-        names = ", ".join(STANDARD_SHAPES)
+        names = ", ".join(STANDARD_SHAPES + GPU_SHAPES)
         raise BenchError(f"{path}: {error.strerror}; give a shape file or one of {names}") from None
     except yaml.YAMLError as error:
         raise BenchError(f"{path}: {error}") from None

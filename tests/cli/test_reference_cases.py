@@ -3,43 +3,45 @@
 import json
 
 import pytest
-from harness import REFERENCE, ingot, metrics
+from harness import BINARY, REFERENCE, ingot, metrics
 
-CASES = {
-    path.parent: json.loads(path.read_text())
-    for path in sorted(REFERENCE.glob("cases/*/case.json"))
-}
+from check.reference_cases import Case
+
+CASES = {case.name: case for case in Case.all_in(REFERENCE / "cases")}
 
 
 def cases(kind):
-    return [
-        pytest.param(folder, case, id=folder.name)
-        for folder, case in CASES.items()
-        if case["kind"] == kind
-    ]
+    return [pytest.param(case, id=name) for name, case in CASES.items() if case.kind == kind]
 
 
-@pytest.mark.parametrize(("folder", "case"), cases("train"))
+@pytest.mark.parametrize("case", cases("train"))
 @pytest.mark.parametrize(
     "setting",
     [
         "threads=auto",
         "train.micro_batch=1",
         "train.recompute=full",
+        "train.kernels=portable",
         "train.kernels=reference",
         "train.micro_batch=3 train.loss_chunk=7 threads=3",
     ],
 )
-def test_training_gives_the_original_numbers(folder, case, setting):
-    ingot("train", folder / "run.yaml", "out=run", *setting.split())
-    for key, expected in case["expect"].items():
-        assert metrics("run", key) == pytest.approx(expected, rel=case["rtol"])
+def test_training_gives_the_original_numbers(case, setting):
+    assert case.faults(BINARY, setting.split()) == []
 
 
-@pytest.mark.parametrize(("folder", "case"), cases("command"))
-def test_a_command_prints_the_original_numbers(folder, case):
-    printed = json.loads(ingot(*case["args"], cwd=folder).stdout)
-    assert printed == pytest.approx(case["expect"]["stdout"], rel=case["rtol"])
+@pytest.mark.parametrize("case", cases("command"))
+@pytest.mark.parametrize("setting", ["train.kernels=auto", "train.kernels=portable"])
+def test_a_command_prints_the_original_numbers(case, setting):
+    assert case.faults(BINARY, [setting]) == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "fault"),
+    [("optim.lr=0.004", "loss of step 2"), ("train.steps=3", "3 values"), ("no=1", "status 2")],
+)
+def test_a_case_notices_a_wrong_run(setting, fault):
+    assert fault in CASES["llama-adamw"].faults(BINARY, [setting])[0]
 
 
 @pytest.mark.parametrize("processor", [{}, {"ONEDNN_MAX_CPU_ISA": "AVX2"}])
@@ -48,7 +50,7 @@ def test_mixed_precision_stays_near_fp32(processor, monkeypatch):
         monkeypatch.setenv(name, value)
     folder = REFERENCE / "cases/llama-adamw"
     ingot("train", folder / "run.yaml", "out=run", "train.precision=bf16-mixed")
-    expected = CASES[folder]["expect"]["loss"]
+    expected = CASES[folder.name].expect["loss"]
     assert metrics("run", "loss") == pytest.approx(expected, rel=2e-3)
     assert metrics("run", "loss") != pytest.approx(expected, rel=1e-6)
 

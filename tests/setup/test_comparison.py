@@ -3,14 +3,16 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
+import torch
 from mock_project import REPOSITORY, write_script
 
-from bench import measure
+from bench import measure, plain_llama, transformers_llama
 from bench.errors import BenchError
 from bench.results import Comparison, IngotRun, PytorchRun
-from bench.shape import SHAPE_FOLDER, STANDARD_SHAPES, Shape
+from bench.shape import GPU_SHAPES, SHAPE_FOLDER, STANDARD_SHAPES, Shape
 
 TINY = (SHAPE_FOLDER / "tiny.yaml").read_text()
 
@@ -51,7 +53,7 @@ def test_autocast_is_dropped_only_when_it_is_hopeless(monkeypatch, autocast_seco
     assert [mode for mode in measure.MODE_FLAGS if mode not in runs] == dropped
 
 
-@pytest.mark.parametrize("name", STANDARD_SHAPES)
+@pytest.mark.parametrize("name", STANDARD_SHAPES + GPU_SHAPES)
 def test_standard_shapes_load_by_name(name):
     assert Shape.load(name).name == name
 
@@ -88,7 +90,8 @@ def test_a_run_reports_both_sides_and_succeeds_even_if_ingot_loses(tmp_path):
     assert "1 threads; ingot 9.9, PyTorch" in result.stdout
     assert "(eager-fp32)" in result.stdout
 
-    call = f"bench {tmp_path}/micro.yaml --json threads=1 train.precision=auto --warmup 2 --steps 3"
+    call = f"bench {tmp_path}/micro.yaml --json device=cpu threads=1 train.precision=auto"
+    call += " train.batch_size=1 --warmup 2 --steps 3"
     assert (tmp_path / "calls").read_text().splitlines() == [call, call]
     (comparison,) = json.loads((tmp_path / "out.json").read_text())["comparisons"]
     (pytorch,) = comparison["pytorch_runs"]
@@ -114,3 +117,27 @@ def test_paired_turns_give_a_ratio_each_from_one_pytorch_process(monkeypatch):
     monkeypatch.setattr(measure, "run_ingot", lambda *_: ingot_run(1, memory=1))
     setup = measure.Setup(Shape.load("tiny"), 1, 1, 1)
     assert measure.paired_ratios(setup, None, "fp32", "eager-fp32", rounds=3) == [2, 3, 4]
+
+
+def test_the_plain_llama_computes_what_that_of_transformers_does():
+    shape = replace(Shape.load("tiny"), num_key_value_heads=2, seq_len=16)
+    plain, usual = plain_llama.Llama(shape), transformers_llama.Llama(shape)
+    decoder = usual.model.model
+    weights = {"embedding": decoder.embed_tokens, "norm": decoder.norm, "head": usual.model.lm_head}
+    state = {f"{name}.weight": module.weight for name, module in weights.items()}
+    for index, layer in enumerate(decoder.layers):
+        attention, mlp = layer.self_attn, layer.mlp
+        for name, modules in {
+            "attention_norm": [layer.input_layernorm],
+            "qkv": [attention.q_proj, attention.k_proj, attention.v_proj],
+            "out": [attention.o_proj],
+            "mlp_norm": [layer.post_attention_layernorm],
+            "gate_up": [mlp.gate_proj, mlp.up_proj],
+            "down": [mlp.down_proj],
+        }.items():
+            state[f"blocks.{index}.{name}.weight"] = torch.cat([each.weight for each in modules])
+    plain.load_state_dict(state)
+    tokens = torch.arange(32).view(2, 16)
+    for model in (plain, usual):
+        model(tokens).backward()
+    torch.testing.assert_close(plain.embedding.weight.grad, decoder.embed_tokens.weight.grad)

@@ -1,0 +1,1 @@
+"""Tests and measures a build of ingot on one device, with nothing installed but PyTorch."""
