@@ -35,6 +35,17 @@ environment_of() {
   echo "$envs/${1%.yml}-$({ echo "$envs" && cat "$root/$1"; } | key_of)"
 }
 
+# Succeeds if the build is to have CUDA: as INGOT_CUDA says, or else where a driver is installed.
+wants_cuda() {
+  case ${INGOT_CUDA:-} in
+    1) [ "$(uname)" = Linux ] || die "INGOT_CUDA is 1, but CUDA needs Linux" ;;
+    0) return 1 ;;
+    # In a container or under WSL, only one of the two may show.
+    '') [ -e /dev/nvidiactl ] || { command -v nvidia-smi && nvidia-smi -L; } >/dev/null 2>&1 ;;
+    *) die "INGOT_CUDA is '$INGOT_CUDA'; give 1 for a build with CUDA, or 0 for one without" ;;
+  esac
+}
+
 root=$(cd -P "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-${HOME:-$root/.ingot}/.cache}/ingot
 state=${INGOT_HOME:-$root/.ingot}
@@ -42,7 +53,13 @@ mkdir -p "$state" || die "cannot create $state; set INGOT_HOME to a folder that 
 state=$(cd -P "$state" && pwd)
 envs=$state/envs
 is_valid_prefix "$envs" || envs=$cache/envs
-build_env=$(environment_of environment.yml)
+build_file=environment.yml
+build_options=()
+if wants_cuda; then
+  build_file=environment-cuda.yml
+  build_options=(-DINGOT_CUDA=ON -DINGOT_ONEDNN=OFF)
+fi
+build_env=$(environment_of $build_file)
 work=$state/builds/$(echo "$root $build_env" | key_of)
 build_dir=$work/release
 binary=$work/bin/ingot
@@ -100,7 +117,8 @@ create_environment() {
   manager=$(find_package_manager) || exit
   say "installing $file with ${manager##*/} (once; this can take a few minutes)"
   rm -rf "$prefix"
-  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
+  # The solver would ask the driver, which a login node does not have.
+  CONDA_OVERRIDE_CUDA=13.0 CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true \
     "$manager" env create --prefix "$prefix" --file "$root/$file" </dev/null >"$prefix.log" 2>&1 ||
     die_with_log "could not install $file" "$prefix.log"
   : >"$prefix/.complete"
@@ -222,7 +240,7 @@ build_and_publish() {
   echo "$checksums" >"$started"
 
   if [ -e "$binary" ]; then say "rebuilding"; else say "building (once; this takes some minutes)"; fi
-  [ -e "$build_dir/.configured" ] || configure "$build_dir"
+  [ -e "$build_dir/.configured" ] || configure "$build_dir" ${build_options[@]+"${build_options[@]}"}
   in_build_environment cmake --build "$build_dir" --target "$1" --parallel "$jobs" 2>&1 |
     tee "$build_dir.log" | show_progress || die_with_log "the build failed" "$build_dir.log"
 
@@ -244,12 +262,12 @@ binary_is_current() {
 build_unless_current() { binary_is_current || build_and_publish ingot; }
 
 ensure_binary() {
-  ensure_environment environment.yml "$build_env"
+  ensure_environment $build_file "$build_env"
   binary_is_current || with_lock "$work/lock" build_unless_current
 }
 
 # Also builds the test programs.
 build_everything() {
-  ensure_environment environment.yml "$build_env"
+  ensure_environment $build_file "$build_env"
   with_lock "$work/lock" build_and_publish all
 }

@@ -132,7 +132,9 @@ def main() -> int:
     parser.add_argument("files", type=Path, nargs="+")
     args = parser.parse_args()
 
-    units, unreached = select_units(read_units(args.build), [f.resolve() for f in args.files])
+    # The build that is linted has no CUDA, so nvcc's warnings are all that its files get.
+    files = [file.resolve() for file in args.files if file.suffix != ".cu"]
+    units, unreached = select_units(read_units(args.build), files)
     for file in unreached:
         print(f"{file}: no target compiles or includes this file")
 

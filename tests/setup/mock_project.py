@@ -13,7 +13,7 @@ PATIENCE_SECONDS = 300
 
 # All that the scripts may expect of a machine. The real package managers are not among them.
 UTILITIES = """awk basename bash cat cksum comm cp dirname env find flock head mkdir mv nproc perl
-readlink rm sleep sort tail tee touch tr"""
+readlink rm sleep sort tail tee touch tr uname"""
 
 CMAKE_LISTS = """cmake_minimum_required(VERSION 3.25)
 set(CMAKE_CXX_COMPILER_FORCED ON)
@@ -76,7 +76,7 @@ class MockProject:
         self.root = folder / name
         self.control = folder / "control"
         self.path = folder / "path"
-        self.env = {"PATH": str(self.path), "HOME": str(folder / "home")}
+        self.env = {"PATH": str(self.path), "HOME": str(folder / "home"), "INGOT_CUDA": "0"}
         self._processes: list[subprocess.Popen[str]] = []
 
         tools = self.control / "tools"
@@ -95,6 +95,7 @@ class MockProject:
         for file in ("ingot", "test", "pyproject.toml", ".clang-format", ".clang-tidy"):
             shutil.copy(REPOSITORY / file, self.root)
         self.write("environment.yml", "dependencies: [a]\n")
+        self.write("environment-cuda.yml", "dependencies: [c]\n")
         self.write("environment-dev.yml", "dependencies: [b]\n")
         self.write("CMakeLists.txt", CMAKE_LISTS.format(stage=stage))
         self.write("src/main.cpp", MAIN)

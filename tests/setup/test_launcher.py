@@ -5,7 +5,8 @@ import shutil
 import signal
 
 import pytest
-from mock_project import MockProject, finish
+import yaml
+from mock_project import REPOSITORY, MockProject, finish, write_script
 
 
 @pytest.fixture
@@ -227,3 +228,46 @@ def test_the_test_script_runs_both_suites_and_fails_if_either_does(project):
     assert project.run(program="test").returncode == 1
     assert project.run("ctest", "-R", "Unit", program="test").returncode == 0
     assert project.run("ctest", "-R", "NoSuchTest", program="test").returncode != 0
+
+
+def built_with_cuda(project):
+    caches = project.root.glob(".ingot/builds/*/release/CMakeCache.txt")
+    return sorted("INGOT_CUDA" in cache.read_text() for cache in caches)
+
+
+def test_a_driver_or_the_variable_picks_a_cuda_build_beside_the_other(project):
+    project.run()
+    assert built_with_cuda(project) == [False]
+    project.env["INGOT_CUDA"] = "1"
+    assert "installing environment-cuda.yml" in project.run().stderr
+    assert built_with_cuda(project) == [False, True]
+
+    del project.env["INGOT_CUDA"]
+    write_script(project.path / "nvidia-smi", "#!/bin/sh\necho 'GPU 0: Mock'\n")
+    project.set_word("two")
+    result = project.run()
+    assert result.stdout == "two\n"
+    (published,) = (
+        b for b in project.root.glob(".ingot/builds/*/bin/ingot") if b"two" in b.read_bytes()
+    )
+    assert "INGOT_CUDA" in (published.parents[1] / "release/CMakeCache.txt").read_text()
+
+
+def test_another_value_of_the_cuda_variable_is_refused(project):
+    project.env["INGOT_CUDA"] = "yes"
+    result = project.run()
+    assert result.returncode == 1
+    assert "INGOT_CUDA is 'yes'" in result.stderr
+
+
+@pytest.mark.parametrize("other", ["environment-cuda.yml", "environment-bundle.yml"])
+def test_the_environments_agree_on_all_but_libtorch_and_what_it_pins(other):
+    def versions(name):
+        packages = yaml.safe_load((REPOSITORY / name).read_text())["dependencies"]
+        return {package.partition("=")[0]: package for package in packages}
+
+    free = {"libtorch", "onednn", "libparquet"}
+    if "bundle" in other:
+        free |= {"libcurl", "libsentencepiece"}
+    shared = {name: pin for name, pin in versions("environment.yml").items() if name not in free}
+    assert shared.items() <= versions(other).items()

@@ -65,3 +65,11 @@ def test_types_are_required_of_source_but_not_of_tests(project):
         project.write(name, "def same(x):\n    return x\n")
     assert "failed: mypy" in lint(project, "bench/untyped.py").stderr
     assert lint(project, "tests/untyped.py").returncode == 0
+
+
+def test_a_tensor_made_without_the_factory_is_a_fault(project):
+    source = "namespace at {\nint zeros(int size);\n}\n\nint main() { return at::zeros(0); }\n"
+    project.write("src/main.cpp", source)
+    result = lint(project, "src/main.cpp")
+    assert "src/main.cpp:5: at::zeros does not need a device" in result.stderr
+    assert "failed: tensor factories" in result.stderr

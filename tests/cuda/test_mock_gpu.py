@@ -1,0 +1,108 @@
+"""`device=cuda` on a GPU that computes nothing: see mock_runtime.cu.
+
+This shows that every tensor is on the right device, and that LibTorch accepts every call. It says
+nothing of the numbers.
+"""
+
+import json
+
+import pytest
+
+MODEL = [
+    "model.hidden_size=128",
+    "model.num_attention_heads=2",
+    "model.num_key_value_heads=1",
+    "model.num_hidden_layers=2",
+    "train.seq_len=64",
+    "train.batch_size=4",
+]
+TRAIN = ["train", *MODEL, "data.train=notes.jsonl", "out=run", "train.steps=3"]
+
+
+@pytest.fixture
+def on_gpu(run, bundle, tmp_path):
+    notes = (json.dumps({"text": "a note " * (number % 20 + 1)}) for number in range(300))
+    (tmp_path / "notes.jsonl").write_text("\n".join(notes))
+    mock = bundle / "tests/mock"
+
+    def ingot(*arguments, **options):
+        """Returns the finished process, with the GPU's log as `work`."""
+        log = tmp_path / "gpu.log"
+        done = run(
+            "ingot",
+            *arguments,
+            LD_LIBRARY_PATH=mock,
+            LD_PRELOAD=mock / "libmock_runtime.so",
+            MOCK_CUDA_LOG=log,
+            **options,
+        )
+        done.work = log.read_text() if log.exists() else ""
+        return done
+
+    return ingot
+
+
+def test_auto_is_the_gpu_in_bf16_with_flash_attention(on_gpu, tmp_path):
+    done = on_gpu(*TRAIN)
+    assert "Mock GPU" in done.stderr
+    assert "bf16-mixed" in done.stderr
+    for kernel in ("flash_fwd", "flash_bwd", "FusedAdam", "cublasGemmEx"):
+        assert kernel in done.work
+    last = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[-1])
+    assert last["step"] == 3
+    assert "valid_loss" in last
+
+
+@pytest.mark.parametrize(
+    ("settings", "flash"),
+    [
+        ("data.attend=document train.recompute=full train.micro_batch=3 train.z_loss=0.1", True),
+        ("train.deterministic=true model.attention_bias=true model.tie_word_embeddings=true", True),
+        ("model.head_dim=20", False),
+        ("train.precision=fp32 data.attend=document", False),
+        ("train.kernels=reference", False),
+    ],
+)
+def test_a_run_trains_stops_and_resumes(on_gpu, settings, flash):
+    on_gpu(*TRAIN, *settings.split(), "train.stop_at=1", status=75)
+    work = on_gpu(*TRAIN, *settings.split()).work
+    assert ("flash_bwd" in work) == flash
+    assert "tf32" not in work.split()
+
+
+def test_tf32_reaches_cublas(on_gpu):
+    assert "tf32" in on_gpu(*TRAIN, "train.precision=tf32").work.split()
+
+
+def test_a_model_moves_between_devices_and_is_scored_and_sampled(on_gpu):
+    on_gpu(*TRAIN, "device=cpu", "train.stop_at=1", status=75)
+    on_gpu(*TRAIN, "device=cuda")
+    assert "flash_fwd" in on_gpu("eval", "run", "--data", "notes.jsonl").work
+    assert "product" in on_gpu("generate", "run", "--prompt", "a", "--max-tokens", 3).work
+
+
+def test_the_waits_of_a_step_do_not_grow_with_its_micro_batches_or_layers(on_gpu):
+    def waits(steps, *settings):
+        flags = ["train.precision=bf16-mixed", "--steps", steps, "--warmup", 0]
+        work = on_gpu("bench", *MODEL, *flags, *settings).work
+        return work.count("wait cudaStreamSynchronize")
+
+    assert waits(2) - waits(1) <= 3
+    assert waits(2, "train.micro_batch=1", "model.num_hidden_layers=5") == waits(2)
+
+
+def test_doctor_calls_every_op_on_the_gpu_and_notices_its_wrong_numbers(on_gpu):
+    report = json.loads(on_gpu("doctor", "--json", status=1).stdout)
+    assert report["cuda"]["usable"]
+    assert [gpu["name"] for gpu in report["cuda"]["devices"]] == ["Mock GPU"]
+    checks = [check for check in report["checks"] if check["device"] == "cuda"]
+    assert {check["type"] for check in checks} == {"fp32", "bf16"}
+    assert [check for check in checks if check["ok"] or "failure" in check] == []
+
+
+def test_an_old_driver_or_gpu_is_named(on_gpu):
+    assert "runs CUDA up to 12.4" in on_gpu("plan", status=2, MOCK_CUDA_VERSION=12040).stderr
+    plan = json.loads(on_gpu("plan", "--json", MOCK_CUDA_CAPABILITY=75).stdout)
+    assert plan["chosen"]["train.precision"] == "fp32"
+    mixed = on_gpu("plan", "train.precision=bf16-mixed", status=2, MOCK_CUDA_CAPABILITY=75)
+    assert "has no bf16" in mixed.stderr
