@@ -2,9 +2,9 @@
 
 #include <map>
 #include <string>
-#include <vector>
 
 #include "base/files.h"
+#include "params/safetensors_header.h"
 #include "params/store.h"
 
 namespace ingot::params {
@@ -12,16 +12,10 @@ namespace ingot::params {
 /// A .safetensors file. Opening checks the whole header; any damage is an InputError.
 class SafetensorsFile {
  public:
-  struct Entry {
-    std::string type;  // as the header spells it
-    std::vector<int64_t> shape;
-    std::string_view bytes;
-  };
-
   explicit SafetensorsFile(fs::path path);
 
   const fs::path& path() const { return path_; }
-  const std::map<std::string, Entry>& entries() const { return entries_; }
+  const std::map<std::string, StoredTensor>& entries() const { return entries_; }
 
   /// An InputError unless `name` is there, with this shape and a floating-point type.
   void require(const std::string& name, at::IntArrayRef shape) const;
@@ -31,7 +25,7 @@ class SafetensorsFile {
  private:
   fs::path path_;
   MappedFile file_;
-  std::map<std::string, Entry> entries_;
+  std::map<std::string, StoredTensor> entries_;
 };
 
 /// Writes contiguous tensors, converted to `type`. Equal tensors give equal bytes.
