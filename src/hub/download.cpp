@@ -36,10 +36,11 @@ class DownloadProgress {
       : file_(file), has_bar_(!in_background && file.size >= kMegabyte) {}
 
   void update(int64_t bytes) {
-    if (bar_) return bar_->update(bytes == file_.size ? megabytes() : bytes / kMegabyte, "");
+    if (bar_) return bar_->update(bytes == file_.size ? megabytes() : bytes / kMegabyte, label_);
     if (age_.seconds() < next_line_) return;
-    console::note(fmt::format("downloading {}: {}{}", file_.name, format_bytes(double(bytes)),
-                              file_.size > 0 ? " of " + format_bytes(double(file_.size)) : ""));
+    console::note(
+        fmt::format("downloading {}: {}{}", file_.name, format_bytes(static_cast<double>(bytes)),
+                    file_.size > 0 ? " of " + format_bytes(static_cast<double>(file_.size)) : ""));
     next_line_ = age_.seconds() + 15;
     if (has_bar_) bar_.emplace("MB", megabytes(), bytes / kMegabyte);
   }
@@ -50,6 +51,7 @@ class DownloadProgress {
   int64_t megabytes() const { return ceil_div(file_.size, kMegabyte); }
 
   const RemoteFile& file_;
+  std::string label_ = percent_encoded(fs::path(file_.name).filename().native());
   bool has_bar_;
   std::optional<Progress> bar_;
   Stopwatch age_;
