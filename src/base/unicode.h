@@ -27,6 +27,9 @@ class TextFile {
 /// The whole text of a TextFile, with each CRLF turned into LF.
 std::string read_text_file(const fs::path& path);
 
+/// The length of the UTF-8 character at `offset`, or 0 if there is none.
+size_t character_length(std::string_view bytes, size_t offset);
+
 /// The length of the longest prefix that is valid UTF-8.
 size_t valid_utf8_prefix(std::string_view bytes);
 

@@ -15,7 +15,12 @@
 // Files as records. A new format is a reader and a line in the table of records.cpp.
 namespace ingot::data {
 
-/// What the rows of a file hold. Its first rows decide.
+/// The most that a row may hold, or a plain text between two cuts. More is always an InputError.
+constexpr int64_t kMaxRowBytes = 250'000'000;
+/// How deep the lists and objects of a row may nest.
+constexpr int kMaxRowDepth = 100;
+
+/// What the rows of a file hold. Its first rows decide; a file without rows holds text.
 enum class Content { kText, kChat, kTokens };
 
 /// A row of a file, or a part of a long text. Its views last only while it is being visited.
@@ -30,7 +35,7 @@ struct Record {
   Json tools;                       // kChat: the row's `tools`, or null
   std::span<const int32_t> ids;     // kTokens
   std::span<const uint8_t> counts;  // kTokens: the attention mask; empty if there is none
-  Problem problem;                  // kBad: what would have been thrown
+  Problem problem;                  // kBad: what would have been thrown, but for its `place`
   /// "file:line", or "file, row N". May have to count lines, so call it only for a message.
   std::function<std::string()> place;
 };
@@ -79,5 +84,8 @@ std::unique_ptr<RecordFile> open_records(const fs::path& path, const std::string
 
 /// Whether the suffix says that the file is one document, with no fields.
 bool names_plain_text(std::string_view name);
+
+/// Whether the name is that of a file which `datasets` saves beside the data, such as state.json.
+bool names_side_file(std::string_view name);
 
 }  // namespace ingot::data
