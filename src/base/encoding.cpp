@@ -20,34 +20,6 @@ uint8_t byte_at(std::string_view bytes, size_t offset) {
   return static_cast<uint8_t>(bytes[offset]);
 }
 
-void refuse_known_formats(const std::string& name, std::string_view bytes) {
-  struct Signature {
-    std::string_view start;
-    std::string_view what;
-    std::string_view fix;
-  };
-  constexpr std::string_view kUnpack = "unpack it first";
-  constexpr std::string_view kExport = "export its text as plain text or JSON Lines";
-  static constexpr Signature kSignatures[] = {
-      {"\x1F\x8B", "gzip data", kUnpack},
-      {"\x28\xB5\x2F\xFD", "Zstandard data", kUnpack},
-      {"\xFD\x37zXZ", "xz data", kUnpack},
-      {"BZh91AY&SY", "bzip2 data", kUnpack},
-      {"PK\x03\x04", "a zip archive or an office document", kExport},
-      {"PAR1\x15", "a Parquet file", "give it the suffix .parquet"},
-      {"ARROW1\0"sv, "an Arrow file", "give it the suffix .arrow"},
-      {"%PDF-", "a PDF document", kExport},
-      {"\x93NUMPY", "a NumPy array", "if it holds token ids, give it the suffix .npy"},
-      {"version https://git-lfs", "a Git LFS pointer", "get the real file with git lfs pull"},
-  };
-  for (const auto& [start, what, fix] : kSignatures) {
-    if (!bytes.starts_with(start)) continue;
-    throw InputError({.place = name,
-                      .cause = fmt::format("this is {}, not text", what),
-                      .fix = std::string(fix)});
-  }
-}
-
 /// Text may hold a stray control character, or the escapes of a coloured log, but not many others.
 void refuse_binary(const std::string& name, std::string_view bytes, size_t one_control_in) {
   constexpr size_t kAlwaysAllowed = 8;
@@ -181,6 +153,34 @@ void from_windows_1252(std::string_view bytes, size_t origin, std::string& text)
 }
 
 }  // namespace
+
+void refuse_known_formats(const std::string& name, std::string_view bytes) {
+  struct Signature {
+    std::string_view start;
+    std::string_view what;
+    std::string_view fix;
+  };
+  constexpr std::string_view kUnpack = "unpack it first";
+  constexpr std::string_view kExport = "export its text as plain text or JSON Lines";
+  static constexpr Signature kSignatures[] = {
+      {"\x1F\x8B", "gzip data", kUnpack},
+      {"\x28\xB5\x2F\xFD", "Zstandard data", kUnpack},
+      {"\xFD\x37zXZ", "xz data", kUnpack},
+      {"BZh91AY&SY", "bzip2 data", kUnpack},
+      {"PK\x03\x04", "a zip archive or an office document", kExport},
+      {"PAR1\x15", "a Parquet file", "give it the suffix .parquet"},
+      {"ARROW1\0"sv, "an Arrow file", "give it the suffix .arrow"},
+      {"%PDF-", "a PDF document", kExport},
+      {"\x93NUMPY", "a NumPy array", "if it holds token ids, give it the suffix .npy"},
+      {"version https://git-lfs", "a Git LFS pointer", "get the real file with git lfs pull"},
+  };
+  for (const auto& [start, what, fix] : kSignatures) {
+    if (!bytes.starts_with(start)) continue;
+    throw InputError({.place = name,
+                      .cause = fmt::format("this is {}, not text", what),
+                      .fix = std::string(fix)});
+  }
+}
 
 bool is_ascii(std::string_view bytes) {
   return std::ranges::all_of(bytes, [](uint8_t byte) { return byte < 0x80; });

@@ -37,6 +37,9 @@ struct DecodingError : std::runtime_error {
   std::string fix;
 };
 
+/// Throws an InputError if the first bytes are those of a well-known format other than text.
+void refuse_known_formats(const std::string& name, std::string_view bytes);
+
 bool is_ascii(std::string_view bytes);
 
 /// The likeliest charset of one-byte units. `bytes` must not be cut inside a UTF-8 character.

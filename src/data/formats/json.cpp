@@ -27,10 +27,9 @@ std::optional<dom::element> find_field(dom::object row, std::string_view name) {
 }
 
 std::vector<Column> columns_of(dom::object row) {
-  constexpr size_t kMostColumns = 10'000;
   std::vector<Column> columns;
   for (const auto [key, value] : row) {
-    if (columns.size() == kMostColumns) break;
+    if (columns.size() == kMostKeys) break;
     std::erase_if(columns, [&](const Column& column) { return column.name == key; });
     const bool is_list = value.is_array() || value.is_object() ||
                          (value.is_string() && std::string_view(value).starts_with('['));

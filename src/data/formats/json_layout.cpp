@@ -40,8 +40,10 @@ int64_t end_of_value(TextInput& input, int64_t begin, int64_t limit) {
 
 int64_t end_of_row(TextInput& input, int64_t begin) {
   const int64_t end = end_of_value(input, begin, begin + kMaxRowBytes + 1);
-  if (end - begin > kMaxRowBytes) throw oversized_row(input.place(begin));
-  return end;
+  if (end - begin <= kMaxRowBytes) return end;
+  auto problem = oversized_row(input.place(begin)).problem();
+  problem.fix += "; from pandas, save with orient=\"records\"";
+  throw InputError(problem);
 }
 
 struct Member {

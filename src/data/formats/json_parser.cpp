@@ -80,8 +80,10 @@ simdjson::dom::element JsonParser::parse(std::string_view json) {
     throw BadRow(fmt::format("lists and objects nest more than {} deep", kMaxRowDepth),
                  "correct or remove the row");
   }
-  throw BadRow(fmt::format("this is not valid JSON ({})", simdjson::error_message(error)),
-               "correct or remove the row");
+  throw BadRow(
+      fmt::format("this is not valid JSON: {:.40} ({})", json.substr(0, json.find_first_of("\r\n")),
+                  simdjson::error_message(error)),
+      "correct or remove the row");
 }
 
 Json to_json(simdjson::dom::element element) {
@@ -93,6 +95,11 @@ Json to_json(simdjson::dom::element element) {
       for (const auto item : simdjson::dom::array(element)) json.push_back(to_json(item));
       return json;
     case Type::OBJECT:
+      // An object keeps its order, and so takes time with the square of its size.
+      if (simdjson::dom::object(element).size() > kMostKeys) {
+        throw BadRow(fmt::format("an object in this row has more than {} keys", kMostKeys),
+                     "if the file is a table in one object, give it the suffix .json");
+      }
       json = Json::object();
       for (const auto [key, value] : simdjson::dom::object(element)) json[key] = to_json(value);
       return json;

@@ -8,6 +8,8 @@
 
 namespace ingot::data {
 
+constexpr size_t kMostKeys = 10'000;
+
 /// Parses JSON, and what Python's `json` writes beyond it: NaN and Infinity become null, half a
 /// surrogate pair U+FFFD, and an integer beyond 64 bits a float.
 class JsonParser {
@@ -21,6 +23,7 @@ class JsonParser {
   simdjson::dom::parser parser_;
 };
 
+/// An object with more than kMostKeys is a BadRow.
 Json to_json(simdjson::dom::element element);
 
 }  // namespace ingot::data

@@ -57,7 +57,7 @@ Json value_of(Cell& cell, const std::string& name) {
   try {
     return to_json(JsonParser().parse(*text));
   } catch (const BadRow& fault) {
-    throw BadRow(fmt::format("in the field \"{}\", {}: {:.40}", name, fault.what(), *text),
+    throw BadRow(fmt::format("in the field \"{}\", {}", name, fault.what()),
                  text->starts_with("[{'")
                      ? "this is how Python prints a list; write it with json.dumps"
                      : "write a JSON list there");

@@ -21,7 +21,7 @@ struct Format {
 constexpr std::string_view kUnpack = "unpack it first; of packed files only .gz and .zst are read";
 constexpr std::string_view kGiveText = "give a file of text or rows here";
 constexpr std::string_view kSaveAsCsv = "save it as CSV";
-constexpr std::string_view kRebuild =
+[[maybe_unused]] constexpr std::string_view kRebuild =
     "build ingot with -DINGOT_PARQUET=ON, or convert the file to JSON Lines";
 
 constexpr Format kFormats[] = {
@@ -30,8 +30,13 @@ constexpr Format kFormats[] = {
     {.suffix = ".json", .open = open_json},
     {.suffix = ".csv", .open = open_csv},
     {.suffix = ".tsv", .open = open_tsv},
+#ifdef INGOT_PARQUET
+    {.suffix = ".parquet", .open = open_parquet},
+    {.suffix = ".arrow", .open = open_arrow},
+#else
     {.suffix = ".parquet", .what = "Parquet", .fix = kRebuild},
     {.suffix = ".arrow", .what = "Arrow", .fix = kRebuild},
+#endif
     {.suffix = ".npy", .what = "token ids", .fix = kGiveText},
     {.suffix = ".bin", .what = "token ids", .fix = kGiveText},
     {.suffix = ".xlsx", .what = "a workbook", .fix = kSaveAsCsv},
