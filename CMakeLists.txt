@@ -21,8 +21,9 @@ function(ingot_sources variable root)
 endfunction()
 
 # The layers that do without LibTorch, and so compile quickly.
-ingot_sources(sources src base config hub text text/jinja data data/formats)
-add_library(ingot_host STATIC ${sources})
+ingot_sources(sources src base config hub text text/jinja data data/formats report)
+include(cmake/report_assets.cmake)
+add_library(ingot_host STATIC ${sources} ${INGOT_REPORT_ASSETS})
 target_include_directories(ingot_host PUBLIC src)
 target_link_libraries(ingot_host
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX

@@ -13,7 +13,7 @@ function(ingot_test_program name library)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
-ingot_test_program(host_tests ingot_host base config hub text text/jinja data data/formats)
+ingot_test_program(host_tests ingot_host base config hub text text/jinja data data/formats report)
 
 # Apart from the rest, since a bundle carries it to GPU machines.
 ingot_test_program(op_tests ingot_core ops)

@@ -52,6 +52,7 @@ std::unique_ptr<Command> eval_command();
 std::unique_ptr<Command> generate_command();
 std::unique_ptr<Command> tokenize_command();
 std::unique_ptr<Command> bench_command();
+std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> doctor_command();
 std::unique_ptr<Command> keys_command();
 

@@ -26,6 +26,7 @@ std::vector<Entry> all_commands() {
   table.push_back({"generate", generate_command()});
   table.push_back({"tokenize", tokenize_command()});
   table.push_back({"bench", bench_command()});
+  table.push_back({"report", report_command()});
   table.push_back({"doctor", doctor_command()});
   table.push_back({"keys", keys_command()});
   return table;

@@ -1,0 +1,219 @@
+const MARGIN = { left: 58, right: 10, top: 8, bottom: 22 };
+const DRAG_PIXELS = 8;
+const MOST_MARKERS = 60;
+
+/**
+ * One metric of all the runs. The page gives it `actions`: hover(x, chart), zoom(range),
+ * toggleLog(metric) and, unless it always shows, remove(metric).
+ */
+class Chart {
+  constructor(metric, { title, large, smooth }, actions) {
+    Object.assign(this, { metric, smooth, unit: unitOf(metric), curves: [] });
+    this.readout = element("output.muted");
+    this.logButton = button("Log", () => actions.toggleLog(metric));
+    this.canvas = Object.assign(element("canvas"), { role: "img", ariaLabel: title });
+    this.overlay = element("div.overlay");
+    this.plot = element("div.plot", this.canvas, this.overlay);
+    const header = element("header", element("h2", title), this.readout, this.logButton);
+    if (actions.remove) header.append(button("Remove", () => actions.remove(metric)));
+    this.node = element(large ? "div.card.chart.large" : "div.card.chart", header, this.plot);
+    this.#listen(actions);
+  }
+
+  /** `view` has the axis, its range, logX, logY and the smoothing's memory. */
+  draw(runs, view) {
+    this.axis = view.axis;
+    this.single = runs.length === 1;
+    this.width = this.plot.clientWidth - MARGIN.left - MARGIN.right;
+    this.height = this.plot.clientHeight - MARGIN.top - MARGIN.bottom;
+    this.curves = runs
+      .filter((run) => run.series.has(this.metric) && run.has(view.axis))
+      .map((run) => this.#curve(run, view));
+    this.x = new Scale(view.range, [0, this.width], view.logX);
+    this.y = new Scale(this.#valueRange(view.logY), [this.height, 0], view.logY);
+    setPressed(this.logButton, view.logY);
+    placed(this.overlay, { left: MARGIN.left, top: MARGIN.top, width: this.width, height: this.height });
+    this.#paint();
+    this.showHover(null);
+  }
+
+  /** Marks each run's point nearest to `x`, which is null when the pointer is away. */
+  showHover(x, withTip) {
+    const points = x === null ? [] : this.curves.flatMap((curve) => this.#nearest(curve, x));
+    const value = x === null ? this.curves[0]?.series.last : points[0]?.raw;
+    this.readout.value = this.single ? format(value, this.unit) : "";
+    this.overlay.replaceChildren();
+    if (x === null) return;
+    const left = this.x.pixel(x);
+    this.overlay.append(placed(element("div.band"), { left }));
+    for (const point of points) {
+      this.overlay.append(inColorOf(point.run, placed(element("div.dot"), point.pixel)));
+    }
+    if (!withTip || points.length === 0) return;
+    const tip = element("div.card.tip", ...this.#describe(x, points));
+    this.overlay.append(tip);
+    const beside = left > this.width / 2 ? left - tip.offsetWidth - 12 : left + 12;
+    placed(tip, { left: Math.max(0, Math.min(beside, this.width - tip.offsetWidth)) });
+  }
+
+  #curve(run, { axis, memory }) {
+    const series = run.series.get(this.metric);
+    const along = ({ steps, values }) => ({ xs: steps.map((step) => run.position(step, axis)), values });
+    const line = along(series.means);
+    if (this.smooth && memory > 0) line.values = series.smoothed(memory);
+    return { run, series, line, outline: along(series.outline) };
+  }
+
+  /** The points in view, and one more at each side so that a line reaches the edges. */
+  #visible({ xs, values }) {
+    const begin = Math.max(0, lowerBound(xs, this.x.low) - 1);
+    const end = lowerBound(xs, this.x.high) + 1;
+    return { xs: xs.slice(begin, end), values: values.slice(begin, end) };
+  }
+
+  #valueRange(log) {
+    let [low, high] = [Infinity, -Infinity];
+    for (const part of this.curves.flatMap((curve) => [curve.line, curve.outline])) {
+      for (const value of this.#visible(part).values) {
+        if (log && value <= 0) continue;
+        low = Math.min(low, value);
+        high = Math.max(high, value);
+      }
+    }
+    return low <= high ? Scale.padded(low, high, 0.05, log) : [1, 10];
+  }
+
+  #paint() {
+    const ratio = window.devicePixelRatio;
+    this.canvas.width = this.plot.clientWidth * ratio;
+    this.canvas.height = this.plot.clientHeight * ratio;
+    const style = getComputedStyle(this.node);
+    const pen = this.canvas.getContext("2d");
+    pen.setTransform(ratio, 0, 0, ratio, MARGIN.left * ratio, MARGIN.top * ratio);
+    pen.font = `11px ${style.fontFamily}`;
+    pen.fillStyle = style.getPropertyValue("--muted");
+    pen.strokeStyle = style.getPropertyValue("--line");
+    pen.textAlign = "center";
+    pen.textBaseline = "middle";
+    if (this.curves.length === 0) {
+      pen.fillText("Nothing logged", (this.width - MARGIN.left) / 2, this.height / 2);
+      return;
+    }
+    this.#paintAxes(pen);
+    pen.beginPath();
+    pen.rect(-3, -3, this.width + 6, this.height + 6);
+    pen.clip();
+    pen.lineJoin = "round";
+    for (const [part, alpha, lineWidth] of [["outline", 0.3, 1], ["line", 1, 1.6]]) {
+      for (const curve of this.curves) {
+        const color = style.getPropertyValue(curve.run.color);
+        Object.assign(pen, { strokeStyle: color, fillStyle: color, globalAlpha: alpha, lineWidth });
+        pen.setLineDash(part === "line" ? curve.run.dashes : []);
+        this.#paintLine(pen, curve[part], part === "line");
+      }
+    }
+  }
+
+  #paintAxes(pen) {
+    pen.beginPath();
+    for (const [value, label] of this.x.ticks(Math.ceil(this.width / 70), unitOf(this.axis))) {
+      if (this.axis === "step" && !Number.isInteger(Number(value.toFixed(3)))) continue;
+      const left = Math.round(this.x.pixel(value)) + 0.5;
+      pen.moveTo(left, 0);
+      pen.lineTo(left, this.height);
+      const rightmost = this.width + MARGIN.right - pen.measureText(label).width / 2;
+      pen.fillText(label, Math.min(left, rightmost), this.height + 14);
+    }
+    pen.textAlign = "right";
+    for (const [value, label] of this.y.ticks(Math.ceil(this.height / 32), this.unit)) {
+      const top = Math.round(this.y.pixel(value)) + 0.5;
+      pen.moveTo(0, top);
+      pen.lineTo(this.width, top);
+      pen.fillText(label, -8, top, MARGIN.left - 8);
+    }
+    pen.stroke();
+  }
+
+  #paintLine(pen, part, mayMark) {
+    const { xs, values } = this.#visible(part);
+    const pixels = xs
+      .map((x, index) => [this.x.pixel(x), this.y.pixel(values[index])])
+      .filter((pixel) => pixel.every(Number.isFinite));
+    pen.beginPath();
+    for (const pixel of pixels) pen.lineTo(...pixel);
+    pen.stroke();
+    if (!mayMark || pixels.length > MOST_MARKERS) return;
+    for (const pixel of pixels) {
+      pen.beginPath();
+      pen.arc(...pixel, 2.2, 0, 2 * Math.PI);
+      pen.fill();
+    }
+  }
+
+  /** A list of one point, or of none if the run has none near `x` and in view. */
+  #nearest({ run, series, line }, x) {
+    const { xs, values } = line;
+    const next = Math.min(lowerBound(xs, x), xs.length - 1);
+    const index = next > 0 && x - xs[next - 1] < xs[next] - x ? next - 1 : next;
+    const pixel = { left: this.x.pixel(xs[index]), top: this.y.pixel(values[index]) };
+    const pastEnd = this.x.pixel(x) - this.x.pixel(run.position(run.step, this.axis)) > DRAG_PIXELS;
+    const inView = pixel.left > -1 && pixel.left < this.width + 1 && Number.isFinite(pixel.top);
+    if (pastEnd || !inView) return [];
+    return [{ run, series, index, pixel, shown: values[index], raw: series.means.values[index] }];
+  }
+
+  #describe(x, points) {
+    const show = (value) => format(value, this.unit);
+    const rows = points
+      .sort((a, b) => b.shown - a.shown)
+      .map(({ run, series, index, raw, shown }) => {
+        const notes = [`step ${formatStep(series.means.steps[index])}`];
+        if (series.width > 1) notes.push(series.extremes(index).map(show).join(" to "));
+        if (show(shown) !== show(raw)) notes.push(`smoothed ${show(shown)}`);
+        const name = this.single ? "" : ` ${run.name}`;
+        const details = element("span.muted", ` · ${notes.join(" · ")}`);
+        return element("div", swatch(run), element("b", show(raw)), name, details);
+      });
+    if (this.axis === "step") return rows;
+    return [element("div.muted", format(x, unitOf(this.axis), 4)), ...rows];
+  }
+
+  #listen({ hover, zoom }) {
+    const pixelOf = (event) => {
+      const pixel = event.clientX - this.overlay.getBoundingClientRect().left;
+      return Math.max(0, Math.min(pixel, this.width));
+    };
+    let start = null;
+    const dragged = (event) =>
+      start !== null && Math.abs(pixelOf(event) - start) >= DRAG_PIXELS
+        ? [start, pixelOf(event)].sort((a, b) => a - b)
+        : null;
+    const move = (event) => {
+      hover(this.x.value(pixelOf(event)), this);
+      const span = dragged(event);
+      if (!span) return;
+      this.overlay.append(placed(element("div.band"), { left: span[0], width: span[1] - span[0] }));
+    };
+    Object.assign(this.plot, {
+      onpointerdown: (event) => {
+        if (event.button !== 0) return;
+        this.plot.setPointerCapture(event.pointerId);
+        start = pixelOf(event);
+        move(event);
+      },
+      onpointermove: move,
+      onpointerup: (event) => {
+        const span = dragged(event);
+        start = null;
+        if (span) zoom(span.map(this.x.value));
+      },
+      onpointercancel: () => {
+        start = null;
+        hover(null);
+      },
+      // A finger leaves as it lifts, and its values should stay.
+      onpointerleave: (event) => event.pointerType === "touch" || hover(null),
+      ondblclick: () => zoom(null),
+    });
+  }
+}
