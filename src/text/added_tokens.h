@@ -1,13 +1,13 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
 #include <functional>
-#include <map>
 #include <optional>
 #include <string_view>
 #include <vector>
 
+#include "text/seam.h"
+#include "text/trie.h"
 #include "text/vocabulary.h"
 
 namespace ingot::text {
@@ -15,31 +15,31 @@ namespace ingot::text {
 /// Finds added tokens in text: the leftmost first, and of those the longest.
 class AddedTokens {
  public:
-  /// `pattern` is the token's content, normalized if the text will be.
+  /// Takes a token's own bytes, or with no id a stretch between tokens, which is not empty.
+  using Visit = std::function<void(Extent, std::optional<TokenId>)>;
+
+  /// `pattern` is the token's content, normalized if the text will be. `token` outlives this.
   void add(std::string_view pattern, const AddedToken& token);
 
-  /// Goes through valid UTF-8 in order, appending each token's id to `ids` and passing each
-  /// stretch between tokens to `encode_plain`.
-  void split(std::string_view text, std::vector<TokenId>& ids,
-             const std::function<void(std::string_view)>& encode_plain) const;
+  /// Goes through valid UTF-8 in order.
+  void split(std::string_view text, const Visit& visit) const;
+
+  /// Narrows a seam to the text that no token can touch.
+  Seam carry(const Seam& seam) const;
 
  private:
-  struct Rule {
-    TokenId id;
-    size_t length;
-    bool single_word;
-    bool lstrip;
-    bool rstrip;
-  };
-  struct TrieNode {
-    std::map<char, size_t> children;
-    std::optional<Rule> rule;
+  struct Match {
+    Extent extent;
+    const AddedToken* token = nullptr;
   };
 
-  const Rule* longest_at_start(std::string_view text) const;
+  /// The first that begins at `from` or later.
+  std::optional<Match> find(std::string_view text, size_t from) const;
 
-  std::vector<TrieNode> trie_{1};
+  Trie patterns_;  // to indices of `tokens_`
+  std::vector<const AddedToken*> tokens_;
   std::array<bool, 256> opens_token_{};
+  size_t longest_ = 0;
 };
 
 }  // namespace ingot::text

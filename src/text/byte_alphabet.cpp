@@ -1,16 +1,19 @@
 #include "text/byte_alphabet.h"
 
+#include <fmt/format.h>
+
 #include <array>
+#include <charconv>
 #include <cstdint>
 
-#include "base/unicode.h"
+#include "text/characters.h"
 
 namespace ingot::text {
 namespace {
 
 struct Alphabet {
-  std::array<char32_t, 256> character_of{};
-  std::array<int16_t, 512> byte_of{};  // -1 outside the alphabet
+  std::array<std::array<char, 2>, 256> spelling_of{};  // UTF-8
+  std::array<int16_t, 512> byte_of{};                  // -1 outside the alphabet
 };
 
 /// Printable Latin-1 stands for itself, and the other bytes take the code points from 256 on.
@@ -21,7 +24,9 @@ constexpr Alphabet kAlphabet = [] {
   for (int16_t byte = 0; byte < 256; ++byte) {
     const bool printable = (byte > ' ' && byte < 0x7F) || (byte > 0xA0 && byte != 0xAD);
     const char32_t character = printable ? static_cast<char32_t>(byte) : spare++;
-    alphabet.character_of[byte] = character;
+    alphabet.spelling_of[byte] = {
+        static_cast<char>(character < 0x80 ? character : 0xC0 | character >> 6),
+        static_cast<char>(0x80 | (character & 0x3F))};
     alphabet.byte_of[character] = byte;
   }
   return alphabet;
@@ -29,9 +34,16 @@ constexpr Alphabet kAlphabet = [] {
 
 }  // namespace
 
+std::string_view spell_byte(char byte) {
+  const auto& spelling = kAlphabet.spelling_of[static_cast<uint8_t>(byte)];
+  return {spelling.data(), character_size(spelling[0])};
+}
+
 std::string spell_bytes(std::string_view bytes) {
   std::string spelling;
-  for (const uint8_t byte : bytes) append_utf8(kAlphabet.character_of[byte], spelling);
+  for (const char byte : bytes) {
+    for (const char part : spell_byte(byte)) spelling += part;
+  }
   return spelling;
 }
 
@@ -45,6 +57,24 @@ std::optional<std::string> spelled_bytes(std::string_view spelling) {
     bytes += static_cast<char>(kAlphabet.byte_of[character]);
   }
   return bytes;
+}
+
+void spell_rest(Rewrite& text) {
+  for (const char byte : text.rest()) text.replace(1, spell_byte(byte));
+}
+
+std::string fallback_spelling(char byte) {
+  return fmt::format("<0x{:02X}>", static_cast<uint8_t>(byte));
+}
+
+std::optional<char> fallback_byte(std::string_view spelling) {
+  if (spelling.size() != 6 || !spelling.starts_with("<0x") || !spelling.ends_with('>')) {
+    return std::nullopt;
+  }
+  uint8_t byte = 0;
+  const char* end = &spelling.back();
+  if (std::from_chars(end - 2, end, byte, 16).ptr != end) return std::nullopt;
+  return static_cast<char>(byte);
 }
 
 }  // namespace ingot::text

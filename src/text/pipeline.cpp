@@ -1,193 +1,211 @@
 #include "text/pipeline.h"
 
 #include <algorithm>
-#include <set>
 
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/unicode.h"
-#include "text/added_tokens.h"
-#include "text/bpe.h"
 #include "text/byte_alphabet.h"
-#include "text/node.h"
-#include "text/normalizers.h"
-#include "text/pre_tokenizers.h"
-#include "text/vocabulary.h"
+#include "text/characters.h"
 
 namespace ingot::text {
 namespace {
 
-bool opens_with_special_token(const Node& post_processor) {
-  if (const auto steps = post_processor.find("processors")) {
-    return std::ranges::any_of(steps->items(), opens_with_special_token);
-  }
-  if (post_processor.find("cls")) return true;
-  const auto single = post_processor.find("single");
-  const auto pieces = single ? single->items() : std::vector<Node>();
-  return !pieces.empty() && pieces.front().find("SpecialToken");
-}
-
-class Pipeline final : public Tokenizer {
+/// Owns the document behind a root node.
+class Definition {
  public:
-  Pipeline(TokenizerFiles files, const Node& root, PreTokenizer pre_tokenizer,
-           const Vocabulary& vocabulary)
-      : files_(std::move(files)),
-        pre_tokenizer_(std::move(pre_tokenizer)),
-        model_(root.at("model"), vocabulary),
-        markers_(files_.settle_markers(vocabulary)) {
-    if (const auto node = root.find("normalizer")) normalizer_ = make_normalizer(*node);
-    if (const auto node = root.find("post_processor"))
-      adds_bos_ = markers_.bos && opens_with_special_token(*node);
-
-    bytes_.reserve(vocabulary.size());
-    for (TokenId id = 0; id < vocabulary.size(); ++id) {
-      const auto spelling = vocabulary.spelling(id);
-      spellings_.emplace_back(spelling);
-      bytes_.push_back(spelled_bytes(spelling).value_or(std::string(spelling)));
+  Node parse(const TokenizerFiles& files) {
+    simdjson::dom::element document;
+    if (const auto error = parser_.parse(files.definition).get(document)) {
+      throw InputError({
+          .place = files.path.string(),
+          .cause = fmt::format("not valid JSON: {}", simdjson::error_message(error)),
+          .fix = "copy or download the file again",
+      });
     }
-    for (const auto& token : vocabulary.added()) {
-      const std::string content(token.content);
-      added_.insert(token.id);
-      if (!vocabulary.find_in_model(content)) bytes_[token.id] = content;
-      if (token.normalized) {
-        normalized_tokens_.add(normalizer_ ? normalizer_(content) : content, token);
-      } else {
-        raw_tokens_.add(content, token);
-      }
-    }
-  }
-
-  void encode(std::string_view text, std::vector<TokenId>& ids) const override {
-    // A byte that is not UTF-8, which only a prompt can hold, is a word of its own.
-    while (!text.empty()) {
-      const size_t valid = valid_utf8_prefix(text);
-      encode_utf8(text.substr(0, valid), ids);
-      if (valid == text.size()) return;
-      model_.encode(text.substr(valid, 1), ids);
-      text.remove_prefix(valid + 1);
-    }
-  }
-
-  std::string_view bytes_of(TokenId id) const override {
-    return id >= 0 && id < size() ? bytes_[id] : std::string_view();
-  }
-
-  int64_t size() const override { return std::ssize(bytes_); }
-  std::optional<TokenId> bos() const override { return markers_.bos; }
-  std::optional<TokenId> eos() const override { return markers_.eos; }
-  bool adds_bos() const override { return adds_bos_; }
-  bool strips_first_space() const override { return false; }
-  const std::string& chat_template() const override { return files_.chat_template; }
-  std::map<std::string, std::string> named_tokens() const override { return files_.named_tokens(); }
-  bool is_added(TokenId id) const override { return added_.contains(id); }
-
-  std::string fingerprint() const override {
-    return checksum(fmt::format("{} {} {}", checksum(files_.definition), bos().value_or(-1),
-                                eos().value_or(-1)));
-  }
-
-  void save_with_template(const fs::path& folder, std::string_view jinja) const override {
-    files_.save(folder, jinja);
-  }
-
-  std::string_view spelling_of(TokenId id) const override {
-    return id >= 0 && id < size() ? spellings_[id] : std::string_view();
-  }
-
-  std::optional<TokenId> id_of(std::string_view spelling) const override {
-    const auto found = std::ranges::find(spellings_, spelling);
-    if (spelling.empty() || found == spellings_.end()) return std::nullopt;
-    return static_cast<TokenId>(found - spellings_.begin());
-  }
-
-  std::string decode(std::span<const TokenId> ids) const override {
-    std::string bytes;
-    for (const TokenId id : ids) bytes += bytes_of(id);
-    return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
-  }
-
-  // Exact where the tokens spell the text, so with no normalizer at work.
-  void encode_with_extents(std::string_view text, std::vector<TokenId>& ids,
-                           std::vector<Extent>& extents) const override {
-    const size_t first = ids.size();
-    encode(text, ids);
-    size_t done = 0;
-    for (const TokenId id : std::span(ids).subspan(first)) {
-      const size_t begin = done < text.size() ? character_start(text, done) : done;
-      size_t end = done = std::min(done + bytes_of(id).size(), text.size());
-      while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
-      extents.push_back({begin, end});
-    }
-  }
-
-  size_t next_cut(std::string_view text, size_t from) const override {
-    const auto is_letter = [](char byte) { return byte >= 'a' && byte <= 'z'; };
-    for (size_t cut = std::max(from, kCutContext); cut + kCutContext <= text.size(); ++cut) {
-      if (is_letter(text[cut - 1]) && text[cut] == ' ' && is_letter(text[cut + 1])) return cut;
-    }
-    return std::string_view::npos;
-  }
-
-  void encode_rest(std::string_view text, std::vector<TokenId>& ids) const override {
-    encode(text, ids);
+    return {document, files.path.string()};
   }
 
  private:
-  void encode_utf8(std::string_view text, std::vector<TokenId>& ids) const {
-    const PreTokenizer::Emit encode_word = [&](std::string_view word) { model_.encode(word, ids); };
-    const auto encode_words = [&](std::string_view part) {
-      pre_tokenizer_.split(part, encode_word);
-    };
-    raw_tokens_.split(text, ids, [&](std::string_view part) {
-      if (!normalizer_) return normalized_tokens_.split(part, ids, encode_words);
-      normalized_tokens_.split(normalizer_(part), ids, encode_words);
-    });
-  }
-
-  TokenizerFiles files_;
-  AddedTokens raw_tokens_;
-  Normalizer normalizer_;  // may be empty
-  AddedTokens normalized_tokens_;
-  PreTokenizer pre_tokenizer_;
-  Bpe model_;
-  Markers markers_;
-  bool adds_bos_ = false;
-  std::vector<std::string> bytes_;
-  std::vector<std::string> spellings_;
-  std::set<TokenId> added_;
+  simdjson::dom::parser parser_;
 };
 
-/// Old files do not state the type.
-std::string_view model_type(const Node& model) {
-  if (const auto type = model.find("type")) return type->text();
-  if (model.find("merges")) return "BPE";
-  if (model.find("unk_id")) return "Unigram";
-  return model.find("max_input_chars_per_word") ? "WordPiece" : "WordLevel";
+bool adds_nothing(const Node& /*node*/) { return false; }
+bool adds_class_token(const Node& /*node*/) { return true; }
+
+bool template_opens_with_token(const Node& node) {
+  const auto pieces = node.at("single").items();
+  return !pieces.empty() && pieces.front().find("SpecialToken");
+}
+
+bool opens_with_special_token(const Node& post_processor) {
+  static constexpr std::pair<std::string_view, bool (*)(const Node&)> kPostProcessors[] = {
+      {"BertProcessing", adds_class_token},
+      {"ByteLevel", adds_nothing},
+      {"RobertaProcessing", adds_class_token},
+      {"TemplateProcessing", template_opens_with_token},
+  };
+  return std::ranges::count_if(post_processor.steps("processors"), [](const Node& step) {
+           return step.at("type").choose(kPostProcessors)(step);
+         }) > 0;
+}
+
+/// For each byte, the character that it is part of.
+std::vector<Extent> characters_of(std::string_view text) {
+  std::vector<Extent> origins;
+  origins.reserve(text.size());
+  for (size_t begin = 0, end = 0; begin < text.size(); begin = end) {
+    const size_t limit = std::min(begin + character_size(text[begin]), text.size());
+    for (end = begin + 1; end < limit && is_continuation(text[end]);) ++end;
+    origins.resize(end, {begin, end});
+  }
+  return origins;
 }
 
 }  // namespace
 
-std::shared_ptr<const Tokenizer> make_pipeline(TokenizerFiles files) {
-  simdjson::dom::parser parser;
-  simdjson::dom::element document;
-  if (const auto error = parser.parse(files.definition).get(document)) {
-    throw InputError({
-        .place = files.path.string(),
-        .cause = fmt::format("not valid JSON: {}", simdjson::error_message(error)),
-        .fix = "copy or download the file again",
+Pipeline::Pipeline(const TokenizerFiles& files) : Pipeline(files, Definition().parse(files)) {}
+
+Pipeline::Pipeline(TokenizerFiles files, const Node& root)
+    : files_(std::move(files)),
+      vocabulary_(root),
+      normalizer_(root.find("normalizer")),
+      pre_tokenizer_(root.find("pre_tokenizer")),
+      words_(root.at("model"), vocabulary_, pre_tokenizer_.leaves_spelling()),
+      decoder_(root.find("decoder")),
+      markers_(files_.settle_markers(vocabulary_)) {
+  if (const auto node = root.find("post_processor")) {
+    adds_bos_ = opens_with_special_token(*node) && markers_.bos;
+  }
+  for (const auto& token : vocabulary_.added()) {
+    std::optional<Rewrite> storage;
+    if (token.normalized) {
+      normalized_tokens_.add(normalizer_.run({token.content}, storage).text, token);
+    } else {
+      raw_tokens_.add(token.content, token);
+    }
+  }
+}
+
+void Pipeline::encode(std::string_view text, std::vector<TokenId>& ids) const {
+  encode_bytes({.text = text, .opening = 1}, {ids});
+}
+
+void Pipeline::encode_rest(std::string_view text, std::vector<TokenId>& ids) const {
+  encode_bytes({.text = text, .continued = true}, {ids});
+}
+
+void Pipeline::encode_with_extents(std::string_view text, std::vector<TokenId>& ids,
+                                   std::vector<Extent>& extents) const {
+  const size_t first = extents.size();
+  const auto origins = characters_of(text);
+  encode_bytes({.text = text, .origins = origins.data(), .opening = 1}, {ids, &extents});
+  // What is put between the parts that one character became lies at that character's start.
+  Extent last;
+  for (Extent& extent : std::span(extents).subspan(first)) {
+    last = extent = {std::max(last.begin, extent.begin), std::max(last.end, extent.end)};
+  }
+}
+
+void Pipeline::encode_bytes(const Piece& input, const Output& output) const {
+  const std::string_view text = input.text;
+  for (size_t begin = 0; begin < text.size();) {
+    const size_t end = begin + valid_utf8_prefix(text.substr(begin));
+    Piece valid = input.part(begin, end);
+    valid.continued |= begin > 0;
+    if (begin < end) encode_piece(valid, output);
+    if (end == text.size()) return;
+    std::vector<TokenId> stray;
+    encode_stray_byte(text[end], stray);
+    for (const TokenId id : stray) output.add(id, input, {end, end + 1});
+    begin = end + 1;
+  }
+}
+
+// A byte that is not UTF-8, which only a prompt can hold, is a word of its own.
+void Pipeline::encode_stray_byte(char byte, std::vector<TokenId>& ids) const {
+  if (pre_tokenizer_.leaves_spelling()) return words_.encode({&byte, 1}, ids);
+  if (const auto id = id_of(fallback_spelling(byte))) return ids.push_back(*id);
+  words_.encode(pre_tokenizer_.is_byte_level() ? spell_byte(byte) : "\uFFFD", ids);
+}
+
+void Pipeline::encode_piece(const Piece& piece, const Output& output) const {
+  raw_tokens_.split(piece.text, [&](Extent raw, std::optional<TokenId> raw_id) {
+    if (raw_id) return output.add(*raw_id, piece, raw);
+    std::optional<Rewrite> storage;
+    const Piece normal = normalizer_.run(piece.part(raw.begin, raw.end), storage);
+    normalized_tokens_.split(normal.text, [&](Extent part, std::optional<TokenId> id) {
+      if (id) return output.add(*id, normal, part);
+      encode_words(normal.part(part.begin, part.end), output);
     });
+  });
+}
+
+void Pipeline::encode_words(const Piece& piece, const Output& output) const {
+  pre_tokenizer_.split(piece, [&](const Piece& word) {
+    const size_t first = output.ids.size();
+    words_.encode(word.text, output.ids);
+    if (output.extents == nullptr) return;
+    words_.trace(word, std::span(output.ids).subspan(first), *output.extents);
+  });
+}
+
+bool Pipeline::words_allow(const Seam& seam) const {
+  using enum PreTokenizer::Gap::State;
+  if (!seam.is_known()) return false;
+  const auto gap = pre_tokenizer_.carry({last_character(seam.left), first_character(seam.right)});
+  return gap.state == kBetweenWords ||
+         (gap.state != kUnsafe && words_.separates(gap.left, gap.right));
+}
+
+size_t Pipeline::next_cut(std::string_view text, size_t from) const {
+  const auto is_likely = [this](const Seam& seam) { return words_allow(normalizer_.carry(seam)); };
+  const auto is_sure = [this](const Seam& seam) {
+    return words_allow(normalized_tokens_.carry(normalizer_.carry(raw_tokens_.carry(seam))));
+  };
+  return find_cut(text, from, is_likely, is_sure);
+}
+
+std::string Pipeline::decode(std::span<const TokenId> ids) const {
+  Decoder::Tokens tokens;
+  for (const TokenId id : ids) {
+    if (!spelling_of(id).empty()) tokens.emplace_back(spelling_of(id));
   }
-  const Node root(document, files.path.string());
-  const Node model = root.at("model");
-  if (model_type(model) != "BPE") {
-    model.unsupported(fmt::format("{} tokenizers are not supported", model_type(model)));
-  }
-  PreTokenizer pre_tokenizer(root.find("pre_tokenizer"));
-  if (!pre_tokenizer.is_byte_level()) {
-    root.unsupported("SentencePiece-style BPE, with no ByteLevel pre-tokenizer, is not supported");
-  }
-  return std::make_shared<Pipeline>(std::move(files), root, std::move(pre_tokenizer),
-                                    Vocabulary(root));
+  return decoder_.decode(std::move(tokens));
+}
+
+std::string_view Pipeline::bytes_of(TokenId id) const {
+  std::call_once(has_bytes_, [this] {
+    bytes_.resize(size());
+    for (TokenId each = 0; each < size(); ++each) {
+      const auto spelling = spelling_of(each);
+      if (spelling.empty()) continue;
+      if (!pre_tokenizer_.is_byte_level()) {
+        bytes_[each] = decoder_.in_middle(spelling);
+      } else {
+        const auto bytes =
+            vocabulary_.find_in_model(spelling) ? spelled_bytes(spelling) : std::nullopt;
+        bytes_[each] = bytes.value_or(std::string(spelling));
+      }
+    }
+  });
+  return id >= 0 && id < size() ? bytes_[id] : std::string_view();
+}
+
+bool Pipeline::strips_first_space() const {
+  const auto word = std::string(kMetaspace) + "a";
+  return !pre_tokenizer_.is_byte_level() && decoder_.in_middle(word).starts_with(' ') &&
+         !decoder_.decode({word}).starts_with(' ');
+}
+
+std::string Pipeline::fingerprint() const {
+  return checksum(fmt::format("{} {} {} {}", checksum(files_.definition),
+                              checksum(files_.sentencepiece), bos().value_or(-1),
+                              eos().value_or(-1)));
+}
+
+std::shared_ptr<const Tokenizer> make_pipeline(const TokenizerFiles& files) {
+  return std::make_shared<Pipeline>(files);
 }
 
 }  // namespace ingot::text

@@ -5,6 +5,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
+
+#include "text/characters.h"
 
 namespace ingot::text {
 
@@ -20,8 +23,9 @@ class Regex {
   };
 
   /// A pattern that cannot be compiled or run is an InputError at `place`.
-  Regex(std::string_view pattern, std::string place);
-  /// From {"Regex": ...} or {"String": ...}.
+  Regex(std::string_view pattern, const std::string& place);
+  static Regex literal(std::string_view text, const std::string& place);
+  /// From {"Regex": ...} or {"String": ...}. Refuses one that runs away on a repeated character.
   static Regex read(const Node& pattern);
 
   /// The first match that begins at `start` or later.
@@ -36,7 +40,7 @@ class Regex {
       if (!match) return;
       if (match->end == last_end) {
         ++start;
-        while (start < text.size() && (text[start] & 0xC0) == 0x80) ++start;
+        while (start < text.size() && is_continuation(text[start])) ++start;
         continue;
       }
       visit(*match);
@@ -45,8 +49,16 @@ class Regex {
     }
   }
 
+  /// Whether any text has the same matches when it is cut between these two characters.
+  bool separates(char32_t left, char32_t right) const;
+  /// Between characters that it separates, whether a match is sure to end or to begin.
+  bool borders(char32_t left, char32_t right) const;
+
  private:
   struct Compiled;
+
+  explicit Regex(std::shared_ptr<const Compiled> compiled) : compiled_(std::move(compiled)) {}
+
   std::shared_ptr<const Compiled> compiled_;
 };
 

@@ -3,25 +3,19 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "text/bytes_tokenizer.h"
+#include "text/byte_level_files.h"
 #include "text/pipeline.h"
+#include "text/sentencepiece.h"
 #include "text/tokenizer_files.h"
 
 namespace ingot::text {
 namespace {
 
+constexpr std::string_view kSentencePieceNames[] = {kSentencePieceFile, "spiece.model"};
+
 bool is_present(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
-}
-
-[[noreturn]] void refuse_format(const fs::path& path, const std::string& format) {
-  throw InputError({
-      .place = path.string(),
-      .cause = format + " is not supported",
-      .fix =
-          "give a byte-level BPE as tokenizer.json, which save_pretrained in transformers writes",
-  });
 }
 
 fs::path find_definition(const fs::path& source) {
@@ -30,36 +24,43 @@ fs::path find_definition(const fs::path& source) {
         .place = source.string(),
         .key = "tokenizer",
         .cause = "no such file or folder",
-        .fix =
-            "give bytes, a tokenizer.json or a folder that holds one; download a hub model first",
+        .fix = "give bytes, a tokenizer.json, a tokenizer.model, or a folder that holds one",
     });
   }
-  if (source.extension() == ".model" && !fs::is_directory(source)) {
-    refuse_format(source, "a SentencePiece model");
-  }
   if (!fs::is_directory(source)) return source;
-  if (is_present(source / kDefinitionFile)) return source / kDefinitionFile;
-  if (is_present(source / "tokenizer.model")) {
-    refuse_format(source / "tokenizer.model", "a SentencePiece model");
+  if (is_present(source / kDefinitionFile) && !holds_stand_in(source))
+    return source / kDefinitionFile;
+  for (const auto name : kSentencePieceNames) {
+    if (is_present(source / name)) return source / name;
   }
-  if (is_present(source / "vocab.json")) refuse_format(source, "vocab.json with merges.txt");
+  if (is_present(source / "vocab.json")) {
+    throw InputError({
+        .place = source.string(),
+        .cause = "vocab.json with merges.txt is not supported",
+        .fix = "give a tokenizer.json, which save_pretrained in transformers writes",
+    });
+  }
   throw InputError({
       .place = source.string(),
-      .cause = "this folder holds no tokenizer.json",
-      .fix = "set tokenizer to bytes, a tokenizer.json or a folder that holds one",
+      .cause = "this folder holds no tokenizer.json and no tokenizer.model",
+      .fix = "set tokenizer to bytes, one of those files, or a folder that holds one",
   });
 }
 
 }  // namespace
 
 std::shared_ptr<const Tokenizer> load_tokenizer(const std::string& source) {
-  if (source == kBytesTokenizer) return make_pipeline(bytes_tokenizer_files());
-  return make_pipeline(TokenizerFiles::read(find_definition(source)));
+  // A BPE with no merges, so that it cannot differ from what it saves.
+  if (source == kBytesTokenizer) return make_pipeline(byte_level_files({}));
+  auto files = TokenizerFiles::read(find_definition(source));
+  return files.path.extension() == ".model" ? make_sentencepiece(std::move(files))
+                                            : make_pipeline(files);
 }
 
 bool has_tokenizer(const fs::path& folder) {
-  return is_present(folder / kDefinitionFile) || is_present(folder / "tokenizer.model") ||
-         is_present(folder / "vocab.json");
+  const auto holds = [&](std::string_view name) { return is_present(folder / name); };
+  return holds(kDefinitionFile) || holds("vocab.json") ||
+         std::ranges::any_of(kSentencePieceNames, holds);
 }
 
 std::optional<TokenId> first_difference(const Tokenizer& a, const Tokenizer& b) {

@@ -1,9 +1,11 @@
 #include "text/tokenizer_files.h"
 
 #include <fmt/format.h>
+#include <simdjson.h>
 
 #include <span>
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "base/unicode.h"
 #include "text/vocabulary.h"
@@ -14,6 +16,7 @@ namespace {
 constexpr std::string_view kConfigFile = "tokenizer_config.json";
 constexpr std::string_view kSpecialTokensFile = "special_tokens_map.json";
 constexpr std::string_view kChatTemplateFile = "chat_template.jinja";
+constexpr const char* kStandInField = "ingot_stand_in";  // the checksum of such a definition
 
 constexpr std::string_view kUsualBos[] = {
     "<|begin_of_text|>", "<|startoftext|>", "<s>", "<bos>", "<｜begin▁of▁sentence｜>", "[BOS]"};
@@ -21,7 +24,17 @@ constexpr std::string_view kUsualEos[] = {"<|endoftext|>", "<|end_of_text|>",   
                                           "<eos>",         "<｜end▁of▁sentence｜>", "[EOS]"};
 
 Json read_if_present(const fs::path& path) {
-  return fs::exists(path) ? read_json_object(path) : Json::object();
+  if (!fs::exists(path)) return Json::object();
+  // Copying and writing a Json take a level of the stack for each of its own.
+  simdjson::dom::parser parser;
+  if (parser.parse(read_text_file(path)).error() == simdjson::DEPTH_ERROR) {
+    throw InputError({
+        .place = path.string(),
+        .cause = fmt::format("it nests deeper than {} levels", simdjson::DEFAULT_MAX_DEPTH),
+        .fix = "copy or download the file again",
+    });
+  }
+  return read_json_object(path);
 }
 
 /// The token that `field` of a file names, as a string or as {"content": ...}.
@@ -34,7 +47,7 @@ std::optional<TokenId> named_token(const Json& file, const fs::path& path, const
   if (id) return id;
   throw InputError({
       .place = path.string(),
-      .cause = fmt::format("{} is {}, which is not a token of tokenizer.json", field, name.dump()),
+      .cause = fmt::format("{} is {}, which is not a token of this tokenizer", field, name.dump()),
       .fix = "name one of its tokens, or take both files from the same model",
   });
 }
@@ -77,12 +90,25 @@ std::string default_template(const Json& entry) {
 }  // namespace
 
 TokenizerFiles TokenizerFiles::read(const fs::path& path) {
-  TokenizerFiles files{.path = path, .definition = read_text_file(path)};
-  if (path.filename() != kDefinitionFile) return files;
+  TokenizerFiles files{.path = path};
+  if (path.extension() == ".model") {
+    files.sentencepiece = read_file(path);
+  } else {
+    files.definition = read_text_file(path);
+    if (path.filename() != kDefinitionFile) return files;
+  }
   const auto folder = path.parent_path();
   files.config = read_if_present(folder / kConfigFile);
   files.special_tokens = read_if_present(folder / kSpecialTokensFile);
   files.model_config = read_if_present(folder / "config.json");
+  if (path.extension() == ".model") {
+    const Json older_form = read_if_present(folder / "added_tokens.json");
+    for (const auto& [content, id] : older_form.items()) {
+      Json& listed = files.config[kAddedTokensField];
+      if (!listed.is_object()) listed = Json::object();
+      listed.emplace(id.dump(), Json{{"content", content}, {"special", true}});
+    }
+  }
   if (fs::exists(folder / kChatTemplateFile)) {
     files.chat_template = read_text_file(folder / kChatTemplateFile);
   } else {
@@ -122,10 +148,26 @@ void TokenizerFiles::save(const fs::path& folder, std::string_view jinja) const 
        {"auto_map", "add_prefix_space", "split_special_tokens", "chat_template"}) {
     saved.erase(field);
   }
+  saved.erase(kStandInField);
   fs::create_directories(folder);
+  if (!sentencepiece.empty()) {
+    saved[kStandInField] = checksum(definition);
+    write_file_atomically(folder / kSentencePieceFile, sentencepiece);
+  }
   write_file_atomically(folder / kDefinitionFile, definition);
   write_file_atomically(folder / kConfigFile, json_page(saved));
   if (!jinja.empty()) write_file_atomically(folder / kChatTemplateFile, jinja);
+}
+
+Json added_token_entry(size_t id, std::string_view content, bool special) {
+  return {{"id", id},        {"content", content},  {"single_word", false}, {"lstrip", false},
+          {"rstrip", false}, {"normalized", false}, {"special", special}};
+}
+
+bool holds_stand_in(const fs::path& folder) {
+  return fs::exists(folder / kSentencePieceFile) &&
+         read_if_present(folder / kConfigFile).value(kStandInField, Json()) ==
+             file_checksum(folder / kDefinitionFile);
 }
 
 }  // namespace ingot::text

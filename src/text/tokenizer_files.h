@@ -12,6 +12,9 @@ namespace ingot::text {
 class Vocabulary;
 
 inline constexpr std::string_view kDefinitionFile = "tokenizer.json";
+inline constexpr std::string_view kSentencePieceFile = "tokenizer.model";
+
+inline constexpr const char* kAddedTokensField = "added_tokens_decoder";  // of the config
 
 /// The tokens that open and close a text.
 struct Markers {
@@ -27,8 +30,10 @@ struct TokenizerFiles {
   Json special_tokens = Json::object();  // special_tokens_map.json
   Json model_config = Json::object();    // config.json
   std::string chat_template;             // chat_template.jinja
+  std::string sentencepiece;             // tokenizer.model, if the definition only stands in for it
 
-  /// A definition under another name than tokenizer.json stands alone.
+  /// Reads a definition or, by its suffix .model, a SentencePiece model. A definition under another
+  /// name than tokenizer.json stands alone.
   static TokenizerFiles read(const fs::path& path);
 
   /// Finds the markers, and records them in `config` so that the saved files do not depend on the
@@ -39,5 +44,12 @@ struct TokenizerFiles {
 
   void save(const fs::path& folder, std::string_view jinja) const;
 };
+
+/// An item of a definition's "added_tokens" that is matched just as it is spelled.
+Json added_token_entry(size_t id, std::string_view content, bool special);
+
+/// Whether the folder's tokenizer.json is one that `save` wrote to stand in for its
+/// tokenizer.model.
+bool holds_stand_in(const fs::path& folder);
 
 }  // namespace ingot::text

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "text/flat_map.h"
 #include "text/tokenizer.h"
 
 namespace ingot::text {
@@ -16,7 +16,7 @@ class Node;
 /// A token that is cut out of the text before the model sees it.
 struct AddedToken {
   TokenId id;
-  std::string_view content;
+  std::string content;
   bool single_word;  // only with no word character on either side
   bool lstrip;       // takes the white space before it along
   bool rstrip;       // and that after it
@@ -24,7 +24,7 @@ struct AddedToken {
   bool special;
 };
 
-/// The tokens of a tokenizer.json as it spells them. It lives no longer than the parser.
+/// The tokens of a tokenizer.json as it spells them.
 class Vocabulary {
  public:
   explicit Vocabulary(const Node& root);
@@ -32,21 +32,37 @@ class Vocabulary {
   /// One more than the largest id.
   int64_t size() const { return std::ssize(spellings_); }
   /// "" for an id with no token.
-  std::string_view spelling(TokenId id) const { return spellings_[id]; }
+  std::string_view spelling(TokenId id) const {
+    return id >= 0 && id < size() ? spellings_[id] : std::string_view();
+  }
   std::optional<TokenId> find(std::string_view spelling) const;
   /// The same, leaving out tokens that are only added.
   std::optional<TokenId> find_in_model(std::string_view spelling) const;
+  /// The token of the model that `name` spells; any other name is malformed.
+  TokenId named_by(const Node& name) const;
 
-  const std::unordered_map<std::string_view, TokenId>& model_tokens() const { return in_model_; }
   const std::vector<AddedToken>& added() const { return added_; }
+  bool is_added(TokenId id) const { return added_ids_.find(static_cast<uint32_t>(id)) != nullptr; }
 
  private:
-  void assign(std::string_view spelling, TokenId id);
+  struct Entry {
+    std::string spelling;
+    TokenId id;
+    bool in_model;
+  };
 
-  std::vector<std::string_view> spellings_;
-  std::unordered_map<std::string_view, TokenId> in_model_;
-  std::unordered_map<std::string_view, TokenId> only_added_;
+  void read_model(const Node& vocab);
+  void read_added(const Node& item, TokenId& next_id);
+  void assign(std::string_view spelling, TokenId id, bool in_model);
+  /// The key of this spelling in `index_`: its hash, or the next one that no other spelling has.
+  uint64_t key_of(std::string_view spelling) const;
+  const Entry* entry_of(std::string_view spelling) const;
+
+  std::vector<std::string> spellings_;  // by id
+  std::vector<Entry> entries_;          // by spelling, of which two may share an id
+  FlatMap<uint32_t> index_;
   std::vector<AddedToken> added_;
+  FlatMap<bool> added_ids_;
 };
 
 }  // namespace ingot::text

@@ -1,11 +1,12 @@
 #include "text/tokenizer.h"
 
+#include <cstring>
 #include <fstream>
 #include <thread>
 
 #include "base/random.h"
-#include "base/stopwatch.h"
 #include "text/node.h"
+#include "text/pipeline.h"
 #include "text/pre_tokenizers.h"
 #include "text/toy_tokenizer.h"
 
@@ -109,11 +110,20 @@ TEST(Bpe, MergesTheLowestRankFirstInWordsOfAnyLength) {
   }
 }
 
-TEST(Bpe, AHugeWordDoesNotTakeQuadraticTime) {
+TEST(Bpe, AMergeMayReachFurtherThanAWindow) {
+  // Each rank takes the next letter to the left, so the last letter decides all tokens.
+  ToyTokenizer toy;
+  std::string word = "b";
+  for (; word.size() < 1500; word.insert(0, "a")) toy.merge("a", word);
+  EXPECT_EQ(pieces(*toy.merge("a", "a").load(), "aa" + word), (Words{"aa", word}));
+}
+
+TEST(Tokenizers, AHugeRunOfOneCharacterExhaustsNoLimit) {
   const auto tokenizer = ToyTokenizer().merge("a", "a").merge("aa", "aa").load();
-  const Stopwatch watch;
   EXPECT_EQ(encode(*tokenizer, std::string(1'000'000, 'a')), Ids(250'000, 257));
-  EXPECT_LT(watch.seconds(), 20);
+  for (const char character : {' ', '\n', '7', '!'}) {
+    EXPECT_EQ(encode(*tokenizer, std::string(1'000'000, character)), Ids(1'000'000, character));
+  }
 }
 
 TEST(Bpe, TokenizersAndThreadsDoNotShareCachedWords) {
@@ -207,7 +217,7 @@ Words split(const std::string& definition, std::string_view text) {
   simdjson::dom::parser parser;
   Words words;
   PreTokenizer(Node(parser.parse(definition).value(), "test"))
-      .split(text, [&](std::string_view word) { words.emplace_back(word); });
+      .split({text}, [&](const Piece& word) { words.emplace_back(word.text); });
   return words;
 }
 
@@ -252,7 +262,7 @@ TEST(PreTokenizers, StepsAfterByteLevelSeeItsAlphabet) {
                 {"type": "ByteLevel", "add_prefix_space": false, "use_regex": false},
                 {"type": "Split", "pattern": {"String": "Ġ"}, "behavior": "MergedWithNext"}]})",
                   "é b"),
-            (Words{"é", " b"}));
+            (Words{"Ã©", "Ġb"}));
 }
 
 ToyTokenizer with_markers() {
@@ -294,17 +304,111 @@ TEST(Tokenizers, SavingKeepsMarkersAndTemplateAfterTheSourceIsGone) {
   EXPECT_EQ(config.at("pad_token"), "<s>");
 }
 
+TEST(Tokenizers, SavingWithAnotherTemplateLeavesNoOlderOne) {
+  const auto original = with_markers().load({{"tokenizer_config.json", R"({
+    "pad_token": {"content": "<x>"},
+    "chat_template": [{"name": "tools", "template": "other"}, {"name": "default", "template": "old"}]
+  })"}});
+  EXPECT_EQ(original->chat_template(), "old");
+  EXPECT_EQ(original->named_tokens(),
+            (std::map<std::string, std::string>{
+                {"bos_token", "<s>"}, {"eos_token", "</s>"}, {"pad_token", "<x>"}}));
+  const Scratch scratch;
+  original->save_with_template(scratch.path(), "new");
+  const auto loaded = load_tokenizer(scratch.path().string());
+  EXPECT_EQ(loaded->chat_template(), "new");
+  EXPECT_EQ(loaded->fingerprint(), original->fingerprint());
+  EXPECT_FALSE(
+      read_json_object(scratch.path() / "tokenizer_config.json").contains("chat_template"));
+}
+
+TEST(Tokenizers, TheFingerprintFollowsTokensAndMarkers) {
+  const auto plain = with_markers().load()->fingerprint();
+  EXPECT_NE(with_markers().merge("a", "b").load()->fingerprint(), plain);
+  EXPECT_NE(with_markers().load({{"config.json", R"({"eos_token_id": 258})"}})->fingerprint(),
+            plain);
+}
+
+TEST(Tokenizers, AnAddedTokenAfterSixteenBitsOfIdsCountsInTheSize) {
+  ToyTokenizer toy;
+  for (int id = 256; id < 65'536; ++id) toy.word(fmt::format("w{}", id));
+  const auto tokenizer = toy.add("<x>").load();
+  EXPECT_EQ(tokenizer->size(), 65'537);
+  EXPECT_EQ(encode(*tokenizer, "<x>"), Ids{65'536});
+  EXPECT_EQ(tokenizer->id_of("<x>"), 65'536);
+  EXPECT_TRUE(tokenizer->is_added(65'536));
+  EXPECT_FALSE(tokenizer->is_added(65'535));
+}
+
+/// As Llama 2's, with the ids <unk> 0, </s> 1, ▁ 2, a 3, ▁a 4, <0xC3> 5, <0xA9> 6.
+std::shared_ptr<const Tokenizer> llama_like() {
+  return make_pipeline({.definition = R"({
+    "added_tokens": [{"content": "</s>", "special": true}],
+    "normalizer": {"type": "Sequence", "normalizers": [
+      {"type": "Prepend", "prepend": "▁"},
+      {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}]},
+    "decoder": {"type": "Sequence", "decoders": [
+      {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+      {"type": "ByteFallback"}, {"type": "Fuse"},
+      {"type": "Strip", "content": " ", "start": 1, "stop": 0}]},
+    "model": {"type": "BPE", "unk_token": "<unk>", "fuse_unk": true, "byte_fallback": true,
+      "vocab": {"<unk>": 0, "</s>": 1, "▁": 2, "a": 3, "▁a": 4, "<0xC3>": 5, "<0xA9>": 6},
+      "merges": ["▁ a"]}})"});
+}
+
+TEST(Tokenizers, TextBesideASpecialTokenGetsItsOwnSpace) {
+  EXPECT_EQ(encode(*llama_like(), "a</s>a"), (Ids{4, 1, 4}));
+}
+
+TEST(Tokenizers, ExtentsAreTheBytesThatTokensCameFrom) {
+  Ids ids;
+  std::vector<Extent> extents;
+  llama_like()->encode_with_extents("é a</s>axya", ids, extents);
+  EXPECT_EQ(ids, (Ids{2, 5, 6, 4, 1, 4, 0, 3}));
+  EXPECT_EQ(extents, (std::vector<Extent>{
+                         {0, 0}, {0, 2}, {0, 2}, {2, 4}, {4, 8}, {8, 9}, {9, 11}, {11, 12}}));
+}
+
+TEST(Tokenizers, DecodingUndoesSpacesAndBytesAndSkipsSpareIds) {
+  const auto llama = llama_like();
+  EXPECT_EQ(llama->decode(Ids{4, 5, 6, 99, -1, 4, 5, 1}), "aé a\uFFFD</s>");
+  EXPECT_EQ(pieces(*llama, "aé"), (Words{" a", "\xC3", "\xA9"}));
+  EXPECT_TRUE(llama->strips_first_space());
+  const auto bytes = load_tokenizer("bytes");
+  EXPECT_EQ(bytes->decode(Ids{' ', 0xE2, 0x82, 'a', 300, 256}), " \uFFFDa<|endoftext|>");
+  EXPECT_FALSE(bytes->strips_first_space());
+}
+
 auto loading_with(const char* pointer, const char* value) {
   return [=] { ToyTokenizer().set(pointer, value).load(); };
 }
 
 TEST(Tokenizers, WhatIsNotSupportedIsRefusedByName) {
-  EXPECT_THAT(loading_with("/model/type", R"("Unigram")"), refuses("tokenizer.json", "Unigram"));
-  EXPECT_THAT(loading_with("/pre_tokenizer", "null"), refuses("SentencePiece"));
-  EXPECT_THAT(loading_with("/pre_tokenizer/type", R"("Metaspace")"), refuses("Metaspace"));
-  EXPECT_THAT(loading_with("/normalizer/type", R"("Precompiled")"), refuses("Precompiled"));
+  for (const char* type : {"/model/type", "/normalizer/type", "/pre_tokenizer/type",
+                           "/decoder/type", "/post_processor/type"}) {
+    EXPECT_THAT(loading_with(type, R"("Novel")"),
+                refuses("tokenizer.json", "Novel is not supported"));
+  }
   EXPECT_THAT(loading_with("/model/dropout", "0.1"), refuses("dropout"));
-  EXPECT_THAT(loading_with("/model/end_of_word_suffix", R"("</w>")"), refuses("</w>"));
+}
+
+TEST(Tokenizers, AHostileFileIsRefused) {
+  const std::string deep = std::string(100'000, '[') + std::string(100'000, ']');
+  EXPECT_THAT([&] { make_pipeline({.definition = deep}); }, refuses("not valid JSON"));
+  EXPECT_THAT(([&] { ToyTokenizer().load({{"tokenizer_config.json", "{\"a\":" + deep + "}"}}); }),
+              refuses("tokenizer_config.json", "nests deeper"));
+  EXPECT_THAT(loading_with("/model/vocab/a", "16000000"), refuses("model.vocab", "16000000"));
+  EXPECT_THAT(loading_with("/model", R"({"vocab": [["a", 0]], "unk_id": 1})"), refuses("unk_id"));
+  EXPECT_THAT([] { split_by("(a+)+$", "Isolated", "b"); }, refuses("pattern", "limit"));
+  for (const char* table : {"not base64", "AA==", "/////w==", "BAAAAP////8A"}) {
+    const Json normalizer = {{"type", "Precompiled"}, {"precompiled_charsmap", table}};
+    EXPECT_THAT(loading_with("/normalizer", normalizer.dump().c_str()),
+                refuses("precompiled_charsmap"));
+  }
+  const Json doubling = {{"type", "Replace"}, {"pattern", {{"String", "a"}}}, {"content", "aa"}};
+  const Json bomb = {{"type", "Sequence"}, {"normalizers", std::vector(60, doubling)}};
+  EXPECT_THAT([&] { encode(*ToyTokenizer().set("/normalizer", bomb.dump()).load(), "a"); },
+              refuses("normalizer", "times as long"));
 }
 
 TEST(Tokenizers, ABrokenOrMissingFileIsAnInputError) {
@@ -349,11 +453,33 @@ TEST_P(PublishedTokenizers, GiveTheIdsOfTheTokenizersLibrary) {
   EXPECT_EQ(rows, 150);
 }
 
-INSTANTIATE_TEST_SUITE_P(Shared, PublishedTokenizers,
-                         testing::Values(Published{"gpt2", 50257, 50256},
-                                         Published{"olmo2", 100278, 100257},
-                                         Published{"smollm2", 49153, 2}),
-                         [](const auto& test) { return test.param.name; });
+#ifdef INGOT_SENTENCEPIECE
+TEST(SentencePiece, MatchesControlPiecesInChatsAndAddedTokensEverywhere) {
+  const fs::path model = INGOT_SOURCE_DIR "/../shared/data/tokenizers/tinyllama/tokenizer.model";
+  if (!fs::exists(model)) GTEST_SKIP() << "no " << model;
+  const Scratch scratch;
+  scratch.write("tokenizer.model", read_file(model));
+  scratch.write("added_tokens.json", R"({"<|im_end|>": 32000})");
+  load_tokenizer(scratch.path().string())->save(scratch.path() / "saved");
+  const auto tokenizer = load_tokenizer((scratch.path() / "saved").string());
+  EXPECT_EQ(pieces(*tokenizer, "a</s><|im_end|>"), (Words{" a", "</", "s", ">", "<|im_end|>"}));
+  Ids ids;
+  std::vector<Extent> extents;
+  tokenizer->encode_with_extents("a\n</s>", ids, extents);
+  EXPECT_EQ(ids, (Ids{263, 13, 2}));
+  EXPECT_EQ(extents, (std::vector<Extent>{{0, 1}, {1, 2}, {2, 6}}));
+  EXPECT_TRUE(tokenizer->adds_bos());
+}
+#endif
+
+INSTANTIATE_TEST_SUITE_P(
+    Shared, PublishedTokenizers,
+    testing::Values(Published{"gpt2", 50257, 50256}, Published{"olmo2", 100278, 100257},
+                    Published{"smollm2", 49153, 2}, Published{"tinyllama", 32000, 2},
+                    Published{"german-sp-bpe", 32768, 2}, Published{"t5-unigram", 32100, 1}),
+    [](const auto& test) {
+      return std::string(test.param.name, std::strcspn(test.param.name, "-"));
+    });
 
 }  // namespace
 }  // namespace ingot::text
