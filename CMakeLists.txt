@@ -28,7 +28,7 @@ target_include_directories(ingot_host PUBLIC src)
 target_link_libraries(ingot_host
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
   PRIVATE yaml-cpp::yaml-cpp simdjson::simdjson ingot::pcre2 ingot::utf8proc ingot::xxhash
-    ingot::crypto ingot::zlib ingot::zstd)
+    ingot::crypto ingot::zlib ingot::zstd ${CMAKE_DL_LIBS})
 foreach(library curl parquet sentencepiece)
   string(TOUPPER INGOT_${library} option)
   if(${option})

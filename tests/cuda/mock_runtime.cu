@@ -1,6 +1,7 @@
 // Preloaded, this makes LibTorch believe in a GPU that computes nothing. All of LibTorch's checks
 // of devices, types and shapes still run. Device memory faults when the host touches it, and reads
 // back as zeros. Each kernel, product and wait adds a line to the file MOCK_CUDA_LOG.
+#ifndef __CUDA_ARCH__  // nvcc defines some of these itself for device code
 #include <cuda_runtime_api.h>
 #include <sys/mman.h>
 
@@ -141,3 +142,4 @@ cudaError_t cudaMemcpyAsync(void* to, const void*, size_t bytes, cudaMemcpyKind 
   return cudaSuccess;
 }
 }
+#endif

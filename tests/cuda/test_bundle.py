@@ -31,13 +31,14 @@ def test_it_is_built_for_two_generations_of_gpus(run):
 
 def test_it_loads_nothing_from_where_it_was_built(run, bundle):
     log = run("ingot", "--version", LD_DEBUG="libs").stderr
-    loaded = re.findall(r"calling init: (\S+)", log.rpartition("libtorch_cpu.so [0]")[2])
+    process = re.search(r"(\d+):\s+calling init: \S+libtorch_cuda", log)[1]
+    loaded = re.findall(rf"\b{process}:\s+calling init: (\S+)", log)
     foreign = [
         path
         for path in loaded
         if not path.startswith((str(bundle), "/lib", "/usr/lib")) and "site-packages" not in path
     ]
-    assert any("libtorch_cuda" in path for path in loaded)
+    assert str(bundle / "lib/libstdc++.so.6") in loaded
     assert foreign == []
 
 
