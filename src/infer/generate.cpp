@@ -39,21 +39,17 @@ at::Tensor catch_up(const model::Decoder& model, std::span<const text::TokenId> 
   return logits.cpu();
 }
 
-}  // namespace
-
-void generate(const model::Decoder& model, const text::Tokenizer& tokenizer,
-              std::string_view prompt, const Generation& options,
-              const std::function<void(std::string_view)>& emit) {
+void continue_ids(const model::Decoder& model, const text::Tokenizer& tokenizer,
+                  std::vector<text::TokenId> ids, const Generation& options, TextStream text,
+                  const std::function<void(std::string_view)>& emit) {
   std::vector<text::TokenId> spare;
   for (text::TokenId id = 0; id < model.shape().vocab; ++id) {
     if (tokenizer.bytes_of(id).empty() && id != tokenizer.eos()) spare.push_back(id);
   }
   const int64_t context = model.shape().context;
   const Random random(options.seed, "sample");
-  auto ids = opening(tokenizer, prompt);
   model::KvCache cache;
-  TextStream text;
-  for (int64_t count = 0; count < options.max_tokens; ++count) {
+  for (int64_t count = 0; count < options.max_tokens && !text.ended(); ++count) {
     if (std::ssize(ids) > context) {
       ids.erase(ids.begin(), ids.end() - (count == 0 ? context : (context + 1) / 2));
       cache = {};
@@ -67,6 +63,37 @@ void generate(const model::Decoder& model, const text::Tokenizer& tokenizer,
     emit(text.push(tokenizer.bytes_of(id)));
   }
   emit(text.finish());
+}
+
+}  // namespace
+
+void generate(const model::Decoder& model, const text::Tokenizer& tokenizer,
+              std::string_view prompt, const Generation& options,
+              const std::function<void(std::string_view)>& emit) {
+  const TextStream text({.drops_first_space = prompt.empty() && tokenizer.strips_first_space()});
+  continue_ids(model, tokenizer, opening(tokenizer, prompt), options, text, emit);
+}
+
+void generate_answer(const model::Decoder& model, const text::Tokenizer& tokenizer,
+                     const text::ChatFormat& format, Json messages, Generation options,
+                     const std::function<void(std::string_view)>& emit) {
+  const auto prompt = [&] {
+    return format.tokenize(messages, nullptr, /*add_generation_prompt=*/true);
+  };
+  const int64_t context = model.shape().context;
+  const int64_t room = context - std::min(options.max_tokens, context / 4);
+  const int64_t first_turn = messages.front().at("role") == "system" ? 1 : 0;
+  auto ids = prompt();
+  while (std::ssize(ids) > room && std::ssize(messages) > first_turn + 2) {
+    messages.erase(messages.begin() + first_turn, messages.begin() + first_turn + 2);
+    ids = prompt();
+  }
+  if (ids.empty()) ids = opening(tokenizer, "");
+
+  if (const auto id = format.end_of_turn()) options.end_ids.push_back(*id);
+  const TextStream text({.drops_first_space = tokenizer.strips_first_space(),
+                         .end = std::string(format.end_marker())});
+  continue_ids(model, tokenizer, std::move(ids), options, text, emit);
 }
 
 }  // namespace ingot::infer

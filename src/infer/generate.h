@@ -6,6 +6,7 @@
 
 #include "infer/sampler.h"
 #include "model/decoder.h"
+#include "text/chat.h"
 #include "text/tokenizer.h"
 
 namespace ingot::infer {
@@ -23,5 +24,12 @@ struct Generation {
 void generate(const model::Decoder& model, const text::Tokenizer& tokenizer,
               std::string_view prompt, const Generation& options,
               const std::function<void(std::string_view)>& emit);
+
+/// The same for the assistant's next turn after `messages`, which also ends at the format's
+/// end-of-turn marker. The oldest exchanges are left out if the context has no room for them.
+/// Throws text::ChatError.
+void generate_answer(const model::Decoder& model, const text::Tokenizer& tokenizer,
+                     const text::ChatFormat& format, Json messages, Generation options,
+                     const std::function<void(std::string_view)>& emit);
 
 }  // namespace ingot::infer

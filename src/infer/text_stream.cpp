@@ -1,6 +1,6 @@
 #include "infer/text_stream.h"
 
-#include <utility>
+#include <algorithm>
 
 namespace ingot::infer {
 namespace {
@@ -24,21 +24,40 @@ bool continues(std::string_view begun, unsigned char byte) {
 
 }  // namespace
 
-std::string TextStream::push(std::string_view bytes) {
-  std::string text;
-  for (const char byte : bytes) {
-    if (!continues(pending_, byte)) text += finish();
-    pending_ += byte;
-    const size_t size = character_size(pending_.front());
-    if (size == 0) {
-      text += finish();
-    } else if (size == pending_.size()) {
-      text += std::exchange(pending_, "");
-    }
+void TextStream::add(char byte) {
+  if (!continues(pending_, byte)) give_up_pending();
+  pending_ += byte;
+  const size_t size = character_size(pending_.front());
+  if (size == 0) {
+    give_up_pending();
+  } else if (size == pending_.size()) {
+    text_ += std::exchange(pending_, "");
   }
-  return text;
 }
 
-std::string TextStream::finish() { return std::exchange(pending_, "").empty() ? "" : "\ufffd"; }
+void TextStream::give_up_pending() {
+  if (!std::exchange(pending_, "").empty()) text_ += "\ufffd";
+}
+
+std::string TextStream::push(std::string_view bytes) {
+  const std::string& end = options_.end;
+  for (const char byte : bytes) {
+    if (ended_) break;
+    if (std::exchange(options_.drops_first_space, false) && byte == ' ') continue;
+    add(byte);
+    ended_ = !end.empty() && text_.ends_with(end);
+    if (ended_) text_.resize(text_.size() - end.size());
+  }
+  size_t held = ended_ ? 0 : std::min(text_.size(), end.size());
+  while (!text_.ends_with(std::string_view(end).substr(0, held))) --held;
+  std::string ready = text_.substr(0, text_.size() - held);
+  text_.erase(0, ready.size());
+  return ready;
+}
+
+std::string TextStream::finish() {
+  give_up_pending();
+  return std::exchange(text_, "");
+}
 
 }  // namespace ingot::infer

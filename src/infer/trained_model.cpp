@@ -18,9 +18,9 @@ TrainedModel::TrainedModel(const fs::path& path, InferenceConfig config)
   if (tokenizer_) model::check_fits(*tokenizer_, shape_.vocab);
 }
 
-const text::Tokenizer& TrainedModel::tokenizer() const {
+const std::shared_ptr<const text::Tokenizer>& TrainedModel::shared_tokenizer() const {
   if (!tokenizer_) model::refuse_missing_tokenizer(folder_);
-  return *tokenizer_;
+  return tokenizer_;
 }
 
 std::unique_ptr<const model::Decoder> TrainedModel::load() const {

@@ -26,7 +26,8 @@ class TrainedModel {
   const model::ModelFolder& folder() const { return folder_; }
   const model::Shape& shape() const { return shape_; }
   /// An InputError if there is none.
-  const text::Tokenizer& tokenizer() const;
+  const text::Tokenizer& tokenizer() const { return *shared_tokenizer(); }
+  const std::shared_ptr<const text::Tokenizer>& shared_tokenizer() const;
 
   std::unique_ptr<const model::Decoder> load() const;
 

@@ -21,8 +21,8 @@ constexpr std::string_view kChatMlEnd = "<|im_end|>";
 /// `turn_end` is set before it.
 constexpr std::string_view kChatMl = R"({{ bos_token if bos_token }}
 {%- for message in messages %}
-  {%- if message.tool_calls or message.content is not string %}
-    {{- raise_exception('ChatML holds only text: set data.chat_template to one that knows tools') }}
+  {%- if message.content is not string %}
+    {{- raise_exception('the content of a message is not text') }}
   {%- endif %}
   {{- '<|im_start|>' + message.role + '\n' + message.content + turn_end + '\n' }}
 {%- endfor %}
@@ -63,12 +63,6 @@ std::string place_of(const std::string& origin, const jinja::Error& error) {
   return error.line() > 0 ? fmt::format("{}:{}", origin, error.line()) : origin;
 }
 
-/// The messages, which view `json`.
-jinja::Items messages_of(const Json& json) {
-  if (!json.is_array()) throw ChatError("the conversation is not a list of messages");
-  return jinja::from_json(json).list()->items;
-}
-
 /// Marks the tokens that hold any byte of an answer, since the model has to produce those.
 std::vector<uint8_t> mark(const Tokenizer& tokenizer, std::string_view text,
                           std::span<const TokenId> ids, std::span<const Extent> extents,
@@ -97,6 +91,22 @@ struct ChatFormat::Parts {
         origin(source.origin),
         chat(source.jinja, tokenizer->named_tokens(), variables),
         answers(chat) {}
+
+  /// The messages, which view `json`.
+  jinja::Items messages_of(const Json& json) const {
+    if (!json.is_array()) throw ChatError("the conversation is not a list of messages");
+    auto messages = jinja::from_json(json).list()->items;
+    const auto calls = [](const jinja::Value& turn) {
+      return field_of(turn, "tool_calls").truth();
+    };
+    if (std::ranges::any_of(messages, calls) && !chat.mentions("tool_calls")) {
+      throw ChatError(
+          fmt::format("{} would leave out the conversation's tool_calls; set "
+                      "data.chat_template to a template that prints them",
+                      origin));
+    }
+    return messages;
+  }
 
   /// Runs `work`, with the template's errors as ChatError.
   auto guarded(const auto& work) const {
@@ -130,7 +140,7 @@ std::string ChatFormat::render(const Json& messages, const Json& tools,
                                bool add_generation_prompt) const {
   return parts_->guarded([&] {
     return parts_->chat
-        .render(messages_of(messages), jinja::from_json(tools), add_generation_prompt)
+        .render(parts_->messages_of(messages), jinja::from_json(tools), add_generation_prompt)
         .text;
   });
 }
@@ -147,21 +157,21 @@ std::vector<TokenId> ChatFormat::tokenize(const Json& messages, const Json& tool
 
 ChatTokens ChatFormat::encode(const Json& messages, const Json& tools) const {
   return parts_->guarded([&] {
-    const auto turns = messages_of(messages);
+    const auto turns = parts_->messages_of(messages);
     const auto tool_list = jinja::from_json(tools);
     const auto rendering = parts_->chat.render(turns, tool_list, false);
-    ChatTokens tokens;
-    std::vector<Extent> extents;
-    parts_->tokenizer->encode_with_extents(rendering.text, tokens.ids, extents);
-    tokens.answers = mark(*parts_->tokenizer, rendering.text, tokens.ids, extents,
-                          parts_->answers.find(turns, tool_list, rendering));
+    const auto answers = parts_->answers.find(turns, tool_list, rendering);
     const auto is_answer = [](const jinja::Value& turn) { return has_role(turn, "assistant"); };
-    if (std::ranges::any_of(turns, is_answer) && std::ranges::count(tokens.answers, 1) == 0) {
+    if (answers.empty() && std::ranges::any_of(turns, is_answer)) {
       throw ChatError(fmt::format(
           "cannot tell where the assistant's text lies in what {} prints; put it between "
           "{{% generation %}} and {{% endgeneration %}} there, or set data.loss_on=all",
           parts_->origin));
     }
+    ChatTokens tokens;
+    std::vector<Extent> extents;
+    parts_->tokenizer->encode_with_extents(rendering.text, tokens.ids, extents);
+    tokens.answers = mark(*parts_->tokenizer, rendering.text, tokens.ids, extents, answers);
     return tokens;
   });
 }

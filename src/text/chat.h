@@ -38,7 +38,8 @@ class ChatFormat {
   /// The whole rendering, tokenized at once with no token added.
   std::vector<TokenId> tokenize(const Json& messages, const Json& tools,
                                 bool add_generation_prompt) const;
-  /// The same with its answers marked. Some token is marked if there is an assistant's message.
+  /// The same with its answers marked. None is only if there is no answer, or if all are empty and
+  /// the template has no end-of-turn marker.
   ChatTokens encode(const Json& messages, const Json& tools) const;
 
   /// Jinja that renders the same with no variables given: what a saved model carries.

@@ -151,8 +151,23 @@ std::vector<AnswerFinder::Frame> AnswerFinder::frames_of(const jinja::Rendering&
 std::vector<Span> AnswerFinder::find(const Items& messages, const Value& tools,
                                      const jinja::Rendering& rendering) const {
   if (!rendering.generated.empty()) return rendering.generated;
+  if (prints_results_in_answers(messages, tools)) return {};
   auto spans = by_placeholders(messages, tools, rendering.text);
   return spans.empty() ? by_loop_passes(rendering) : spans;
+}
+
+bool AnswerFinder::prints_results_in_answers(Items messages, const Value& tools) const {
+  bool has_results = false;
+  for (auto& message : messages) {
+    if (!has_role(message, "tool")) continue;
+    message = with_field(message, "content", Value::borrowed(kMark));
+    has_results = true;
+  }
+  if (!has_results) return false;
+  const auto outline = chat_.render(messages, tools, false);
+  return std::ranges::any_of(outline.watched, [&](Span pass) {
+    return jinja::search(part_of(outline.text, pass), kMark) != kNone;
+  });
 }
 
 std::vector<Span> AnswerFinder::by_placeholders(const Items& messages, const Value& tools,
@@ -202,11 +217,15 @@ std::vector<Span> AnswerFinder::by_loop_passes(const jinja::Rendering& rendering
 
 std::optional<size_t> AnswerFinder::header_end(std::string_view turn) const {
   // The first pass of a loop may print a BOS or a system turn before the header.
-  const size_t start = headers_.empty() ? kNone : jinja::search(turn, headers_.back());
-  if (start == kNone) return std::nullopt;
-  const auto header = std::ranges::find_if(
-      headers_, [&](const std::string& known) { return turn.substr(start).starts_with(known); });
-  return start + header->size();
+  size_t start = kNone;
+  std::optional<size_t> end;
+  for (const auto& header : headers_) {
+    if (const size_t at = jinja::search(turn, header); at < start) {
+      start = at;
+      end = at + header.size();
+    }
+  }
+  return end;
 }
 
 size_t AnswerFinder::marker_end(std::string_view turn) const {

@@ -40,6 +40,8 @@ class AnswerFinder {
   void learn_from(const jinja::Items& sample);
   std::vector<Frame> frames_of(const jinja::Rendering& outline) const;
   std::string_view marker_at(std::string_view tail) const;
+  /// Such results of tools would pass for a part of the answer.
+  bool prints_results_in_answers(jinja::Items messages, const jinja::Value& tools) const;
   std::vector<jinja::Span> by_placeholders(const jinja::Items& messages, const jinja::Value& tools,
                                            std::string_view text) const;
   std::vector<jinja::Span> by_loop_passes(const jinja::Rendering& rendering) const;

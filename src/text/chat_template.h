@@ -33,6 +33,8 @@ class ChatTemplate {
   /// The text of a variable; "" if it is no string.
   std::string_view text_of(std::string_view variable) const;
 
+  bool mentions(std::string_view word) const { return source_.find(word) != std::string::npos; }
+
   /// The source, after tags that set the variables.
   std::string standalone_source() const;
   /// All that a rendering depends on, besides the conversation.

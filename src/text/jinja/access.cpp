@@ -99,7 +99,7 @@ std::shared_ptr<const List> iterate(const Value& object) {
   if (const auto* dict = object.dict()) {
     for (const auto& entry : dict->entries) items.push_back(entry.first);
   } else if (object.is<String>()) {
-    spend(2 * object.text().size());
+    spend(kStepsPerItem * length(object));
     for (auto rest = object.text(); !rest.empty(); rest.remove_prefix(items.back().text().size())) {
       items.push_back(object.substring(first_character(rest)));
     }

@@ -17,8 +17,10 @@ Value range(const Value& /*self*/, const Arguments& arguments) {
   if (arguments.size() == 1) stop = std::exchange(start, Value::count(0));
   const int64_t stride = integer_or(step, 1);
   if (stride == 0) throw Error("a range cannot have the step 0");
+  const int64_t end = stop.integer();
   Items items;
-  for (int64_t i = start.integer(); stride > 0 ? i < stop.integer() : i > stop.integer();) {
+  for (int64_t i = start.integer(); stride > 0 ? i < end : i > end;) {
+    spend(kStepsPerItem);
     if (items.size() == kMaxRange) throw Error("a range exceeds the limit of 100000 numbers");
     items.emplace_back(i);
     if (__builtin_add_overflow(i, stride, &i)) break;
@@ -51,6 +53,7 @@ Value strftime_now(const Value& now, const Arguments& arguments) {
   const std::tm time = read_time(std::string(now.text()));
   // Python's time has no zone. The final dot tells an empty result from one that is too long.
   std::string pattern(arguments.bind("format")[0].text());
+  std::erase(pattern, '\0');
   pattern = replace(replace(pattern, "%Z", "", -1), "%z", "", -1) + '.';
   std::array<char, 1024> buffer{};
   const size_t size = std::strftime(buffer.data(), buffer.size(), pattern.c_str(), &time);

@@ -131,6 +131,14 @@ Arguments Evaluator::arguments(const Node& node) {
   for (const auto& argument : std::span(node.children).subspan(1)) {
     if (argument.kind == kKeyword) {
       given.named.emplace_back(Value::borrowed(argument.name), evaluate(argument.children[0]));
+    } else if (argument.kind == kSpread) {
+      const auto list = iterate(evaluate(argument.children[0]));
+      spend(kStepsPerItem * list->items.size());
+      given.positional.insert(given.positional.end(), list->items.begin(), list->items.end());
+    } else if (argument.kind == kSpreadNamed) {
+      for (const auto& pair : pairs_of(evaluate(argument.children[0]))) {
+        given.named.emplace_back(pair.list()->items[0], pair.list()->items[1]);
+      }
     } else {
       given.positional.push_back(evaluate(argument));
     }

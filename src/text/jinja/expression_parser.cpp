@@ -207,6 +207,8 @@ Node ExpressionParser::test(Node subject) {
 
 Node ExpressionParser::with_arguments(Node node) {
   each_until(")", [&] {
+    if (accept("*")) return node.add(make(kSpread, expression()));
+    if (accept("**")) return node.add(make(kSpreadNamed, expression()));
     if (!sees("=", 1)) return node.add(expression());
     const auto name = take(Token::Kind::kName);
     expect("=");

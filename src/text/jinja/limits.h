@@ -15,9 +15,10 @@ inline constexpr int kMaxNesting = 100;
 inline constexpr int kMaxRecursion = 600;
 /// Of the output, and of any string.
 inline constexpr size_t kMaxTextBytes = 128'000'000;
-/// A step is a tag, an operation, an item of a list, or kBytesPerStep of text read or written.
+/// A step is a tag, an operation, or kBytesPerStep of text read or written.
 inline constexpr size_t kMaxSteps = 20'000'000;
 inline constexpr size_t kBytesPerStep = 32;
+inline constexpr size_t kStepsPerItem = 5;  // of a new list or mapping
 
 /// A template that cannot be parsed or rendered, or that raises an exception.
 class Error : public std::runtime_error {

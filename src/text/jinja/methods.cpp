@@ -13,7 +13,6 @@ namespace {
 constexpr size_t kNone = std::string_view::npos;
 
 Value substrings(const Value& self, const std::vector<std::string_view>& parts) {
-  spend(parts.size());
   Items items;
   items.reserve(parts.size());
   for (const auto part : parts) items.push_back(self.substring(part));

@@ -46,7 +46,7 @@ Value repeat(const Value& sequence, int64_t times) {
   const Items& once = sequence.list()->items;
   Items items;
   for (int64_t i = 0; i < times; ++i) {
-    spend(1 + 2 * once.size());
+    spend(kStepsPerItem * (1 + once.size()));
     items.insert(items.end(), once.begin(), once.end());
   }
   return Value::list_of(std::move(items), sequence.list()->kind);

@@ -96,7 +96,7 @@ Builtin take_builtin(Arguments& arguments, Builtin (*lookup)(std::string_view), 
 
 Value map(const Value& value, const Arguments& arguments) {
   // map('map', 'map', ...) recurses once for each argument.
-  if (arguments.positional.size() > size_t{kMaxNesting}) throw Error("too many arguments");
+  if (arguments.size() > size_t{kMaxNesting}) throw Error("too many arguments");
   Items items = value.truth() ? items_of(value) : Items();
   if (arguments.positional.empty()) {
     const auto [path, fallback] = arguments.bind("attribute", "default");

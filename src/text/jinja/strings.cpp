@@ -142,6 +142,7 @@ std::vector<std::string_view> split(std::string_view text, Characters separator,
   while (std::ssize(parts) != limit) {
     const size_t at = separator ? search(text, *separator) : find_character(text, is_space);
     if (at >= text.size()) break;
+    spend(kStepsPerItem);
     parts.push_back(text.substr(0, at));
     text = separator ? text.substr(at + separator->size()) : lstrip(text.substr(at));
   }
@@ -174,6 +175,7 @@ std::vector<std::string_view> split_lines(std::string_view text, bool keep_ends)
     const size_t end = find_character(text, ends_line);
     const auto rest = text.substr(end);
     const size_t next = end + (rest.starts_with("\r\n") ? 2 : first_character(rest).size());
+    spend(kStepsPerItem);
     lines.push_back(text.substr(0, keep_ends ? next : end));
     text.remove_prefix(next);
   }

@@ -26,6 +26,8 @@ struct Node {
     kFilter,       // subject, arguments ...; has `name`, and `builtin` if that is known
     kTest,         // the same
     kKeyword,      // value: an argument or a parameter's default; has `name`
+    kSpread,       // list: the arguments in *list
+    kSpreadNamed,  // mapping: those in **mapping
     kNot,          // operand
     kAnd,          // operands
     kOr,           // operands

@@ -38,14 +38,14 @@ Value Value::owned(std::string text) {
 }
 
 Value Value::list_of(Items items, List::Kind kind) {
-  spend(2 + items.size());
+  spend(kStepsPerItem * (1 + items.size()));
   int depth = 0;
   for (const auto& item : items) depth = std::max(depth, depth_of(item));
   return std::make_shared<const List>(List{std::move(items), kind, one_deeper(depth)});
 }
 
 Value Value::dict_of(Entries entries) {
-  spend(2 + 2 * entries.size());
+  spend(kStepsPerItem * (1 + entries.size()));
   int depth = 0;
   for (const auto& [key, value] : entries)
     depth = std::max({depth, depth_of(key), depth_of(value)});

@@ -52,5 +52,22 @@ TEST(TextStream, ReplacesEachBrokenSequenceOnce) {
   EXPECT_EQ(stream.finish(), "\ufffd");
 }
 
+TEST(TextStream, DropsOnlyTheSpaceThatOpensAText) {
+  infer::TextStream stream({.drops_first_space = true});
+  EXPECT_EQ(stream.push(""), "");
+  EXPECT_EQ(stream.push("  a"), " a");
+  EXPECT_EQ(stream.push(" b"), " b");
+}
+
+TEST(TextStream, HoldsBackWhatMayBeTheEnd) {
+  infer::TextStream stream({.end = "<end>"});
+  EXPECT_EQ(stream.push("a<e"), "a");
+  EXPECT_EQ(stream.push("<en"), "<e");
+  EXPECT_FALSE(stream.ended());
+  EXPECT_EQ(stream.push("d>b"), "");
+  EXPECT_TRUE(stream.ended());
+  EXPECT_EQ(stream.finish(), "");
+}
+
 }  // namespace
 }  // namespace ingot::test

@@ -128,6 +128,19 @@ TEST(Chat, RefusesRatherThanCountNothing) {
               ThrowsMessage<ChatError>(HasSubstr("{% generation %}")));
 }
 
+TEST(Chat, RefusesToLoseACallOrToCountItsResult) {
+  Json messages = turns({"uA", "a", "uB"});
+  messages[1]["tool_calls"] = {"f"};
+  messages[2]["role"] = "tool";
+  EXPECT_THAT([&] { Chat(kPlain).marked(messages); },
+              ThrowsMessage<ChatError>(HasSubstr("would leave out")));
+  const Chat inlines(kLoop +
+                     "{{ m.content if m.role != 'tool' }}"
+                     "{{ m.tool_calls ~ loop.nextitem.content if m.tool_calls }}</s>{% endfor %}");
+  EXPECT_THAT([&] { inlines.marked(messages); },
+              ThrowsMessage<ChatError>(HasSubstr("cannot tell")));
+}
+
 TEST(Chat, CountsATokenThatStraddlesTheHeader) {
   const Chat chat(kLoop + "{{ m.role[0] }}: {{ m.content }}</s>{% endfor %}",
                   load(ToyTokenizer().merge(" ", "B")));
