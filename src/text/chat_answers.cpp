@@ -87,7 +87,9 @@ void AnswerFinder::learn_from(const Items& sample) {
 
   const size_t last = outline.text.rfind(kMark);
   if (last == kNone || last + kPlaceholderSize > outline.text.size()) return;
-  last_words_ = marker_at(std::string_view(outline.text).substr(last + kPlaceholderSize));
+  const auto ending = marker_at(std::string_view(outline.text).substr(last + kPlaceholderSize));
+  endings_ = {std::string(ending.substr(0, ending.find(chat_.text_of("eos_token")))),
+              std::string(ending)};
   samples_ = frames_of(outline);
   for (const auto& frame : samples_) {
     if (!frame.header) continue;
@@ -138,9 +140,11 @@ std::vector<AnswerFinder::Frame> AnswerFinder::frames_of(const jinja::Rendering&
       frame.marker = marker_at(tail);
       frame.trailer = tail.substr(frame.marker.size());
     }
-    if (jinja::strip(frame.marker).empty() && last_words_.size() > frame.marker.size() &&
-        following.starts_with(last_words_)) {
-      frame.marker = last_words_;
+    for (const auto& ending : endings_) {
+      if (jinja::strip(frame.marker).empty() && ending.size() > frame.marker.size() &&
+          following.starts_with(ending)) {
+        frame.marker = ending;
+      }
     }
     frames.push_back(std::move(frame));
     at = next;

@@ -49,7 +49,9 @@ class AnswerFinder {
   size_t marker_end(std::string_view turn) const;
 
   const ChatTemplate& chat_;
-  std::string last_words_;  // the marker that the sample ends with, from inside its loop or not
+  /// What follows the sample's last answer, without any EOS and with it: the markers to look for
+  /// where the loop shows none.
+  std::vector<std::string> endings_;
   std::vector<Frame> samples_;
   std::vector<std::string> headers_;  // the longest first
 };

@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "base/random.h"
 #include "text/toy_tokenizer.h"
 
 namespace ingot::test {
@@ -88,6 +89,27 @@ TEST(Chat, FindsAnswersThatTheTemplateTrimsOrRewrites) {
             "0: A</s>1: «B</s>»2: C</s>3: «D</s>»");
 }
 
+TEST(Chat, FindsTheSpansThatGenerationTagsWouldGive) {
+  const std::vector<std::string> pieces{"a", " ", "\n", "é", "</s>", "<user>", "</s>\n<assistant>"};
+  const Random random(0, "chats");
+  uint64_t draws = 0;
+  const auto below = [&](uint64_t count) { return random.bits(draws++) % count; };
+  for (const std::string text : {"{{ m.content }}</s>", "{{ m.content | trim }}</s>"}) {
+    const std::string header = kLoop + "<{{ m.role }}>";
+    const Chat plain(header + text + "\n" + kPrompt);
+    const Chat tagged(header + "{% if m.role == 'user' %}" + text + "{% else %}{% generation %}" +
+                      text + "{% endgeneration %}{% endif +%}\n" + kPrompt);
+    for (int round = 0; round < 200; ++round) {
+      std::vector<std::string> lines(1 + below(5));
+      for (auto& line : lines) {
+        line = below(2) == 0 ? "u" : "a";
+        for (auto left = below(4); left > 0; --left) line += pieces[below(pieces.size())];
+      }
+      EXPECT_EQ(plain.marked(turns(lines)), tagged.marked(turns(lines)));
+    }
+  }
+}
+
 TEST(Chat, CountsAnAnswerAtTheFirstToken) {
   const Chat chat(kLoop + "{{ m.content }}</s>{% endfor %}");
   EXPECT_EQ(chat.marked(turns({"aA", "uB"})), "«A</s>»B</s>");
@@ -117,6 +139,9 @@ TEST(Chat, TakesTheTemplatesOwnSpans) {
 
 TEST(Chat, TakesAnEosAfterTheLoopAsTheMarkerOnlyIfThereIsNoOther) {
   const Json messages = turns({"uA", "aB"});
+  const Chat by_index(
+      "{% for i in range(messages | length) %}{{ messages[i].content }}<e>{% endfor %}</s>");
+  EXPECT_EQ(by_index.marked(turns({"aA", "uB", "aC"})), "«A<e>»B<e>«C<e>»</s>");
   EXPECT_EQ(Chat(kLoop + "{{ m.content }}\n{% endfor %}</s>").marked(messages), "A\n«B\n</s>»");
   EXPECT_EQ(Chat(kLoop + "{{ m.content }}<e>\n{% endfor %}</s>").marked(messages),
             "A<e>\n«B<e>»\n</s>");
