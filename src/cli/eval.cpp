@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "cli/command.h"
-#include "data/documents.h"
-#include "infer/evaluate.h"
+#include "data/catalog.h"
 #include "infer/trained_model.h"
+#include "train/validation.h"
 
 namespace ingot::cli {
 namespace {
@@ -18,59 +18,49 @@ constexpr int64_t kLongestDefaultWindow = 4096;
 
 struct EvalConfig {
   infer::InferenceConfig inference;
-  std::string text_field = data::DataConfig().text_field;
+  data::DataConfig data;
   infer::ScoringConfig scoring;
 
   void describe(config::Keys& key) {
     inference.describe(key);
-    key("data.text_field", text_field, data::kTextFieldHelp);
+    data.describe_files(key, "data.");
+    data.describe_loss(key, "data.");
+    data.describe_rows(key, "data.");
     key.section("eval", scoring);
   }
 };
 
-infer::Score score_texts(const infer::TrainedModel& model, const std::vector<fs::path>& files,
-                         const EvalConfig& config) {
-  config.scoring.warn_of_idle_keys(/*scores_text=*/true);
-  infer::TextWindows windows(model.tokenizer(), config.scoring);
-  for (const auto& file : files) {
-    data::for_each_document(file, config.text_field,
-                            [&](std::string_view text) { return windows.add(text); });
-  }
-  if (windows.tokens() == 0) {
-    throw InputError({.place = data::name_files(files),
-                      .cause = "there is no text to score: every document is empty",
-                      .fix = "check the file and data.text_field"});
-  }
-  Progress progress("token", windows.tokens());
+infer::Score score_data(const infer::TrainedModel& model, const data::Catalog& catalog,
+                        const infer::ScoringConfig& config) {
+  const auto tokenizer =
+      catalog.holds_text() || model.has_tokenizer() ? model.shared_tokenizer() : nullptr;
+  const data::Dataset dataset(catalog, tokenizer, model.shape().vocab);
+  const train::ValidationSet set(dataset, tokenizer.get(), config);
+  Progress progress("token", set.tokens());
   const auto score =
-      windows.score(*model.load(), [&](int64_t done) { progress.update(done, "scoring"); });
+      set.score(*model.load(), [&](int64_t done) { progress.update(done, "scoring"); });
+  if (score.tokens == 0) {
+    throw InputError({.place = "--data",
+                      .cause = "no token of this data is a target",
+                      .fix = "check the files, data.ignore_targets and eval.max_words"});
+  }
   if (score.long_documents > 0) {
     console::note(fmt::format("{} of {} documents did not fit one window of {} tokens.",
-                              score.long_documents, score.documents,
-                              config.scoring.seq_len.value()));
+                              score.long_documents, score.documents, config.seq_len.value()));
   }
   return score;
-}
-
-infer::Score score_token_files(const infer::TrainedModel& model, const std::vector<fs::path>& files,
-                               const infer::ScoringConfig& config) {
-  config.warn_of_idle_keys(/*scores_text=*/false);
-  const auto rows = data::open_token_rows(files, config.seq_len.value(), model.shape().vocab);
-  Progress progress("row", infer::rows_to_score(*rows, config));
-  return infer::score_rows(*model.load(), *rows, config,
-                           [&](int64_t done) { progress.update(done, "scoring"); });
 }
 
 class Eval final : public Command {
  public:
   std::string summary() const override {
-    return "Score a model on text or token files; prints JSON.";
+    return "Score a model on text, chats or token files; prints JSON.";
   }
   config::Keys keys() override { return config::Keys::of(config_); }
 
   std::vector<Option> options() override {
-    return {{"MODEL", "A model folder, or a finished run.", &model_},
-            {"--data", "A file, folder or glob to score. May be repeated.", &data_, "FILE"}};
+    return {{"MODEL", "A model folder, a finished run, or a hub id.", &model_},
+            {"--data", "A file, folder, glob or URL to score. May be repeated.", &data_, "FILE"}};
   }
 
   ExitStatus run(const config::Settings& settings) override {
@@ -79,13 +69,13 @@ class Eval final : public Command {
       throw InputError(
           {.place = "ingot eval", .cause = "there is nothing to score", .fix = "add --data FILE"});
     }
-    const auto files = data::list_files({{data_.begin(), data_.end()}}, "--data");
+    config_.data.valid = {.kind = data::Validation::Kind::kPaths,
+                          .paths = data::Sources::of(data_)};
+    const data::Catalog catalog(config_.data);
     const infer::TrainedModel model(model_.value(), config_.inference);
     auto& window = config_.scoring.seq_len;
     window = window.value_or(std::min(kLongestDefaultWindow, model.shape().context));
-    const auto score = data::is_token_file(files.front())
-                           ? score_token_files(model, files, config_.scoring)
-                           : score_texts(model, files, config_);
+    const auto score = score_data(model, catalog, config_.scoring);
     if (!std::isfinite(score.nll))
       throw std::runtime_error("the loss is not finite, so the weights are broken");
     console::print(json_line({

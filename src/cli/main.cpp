@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 #include <new>
+#include <utility>
 
 #include "base/console.h"
 #include "base/error.h"
@@ -25,6 +26,9 @@ std::vector<Entry> all_commands() {
   table.push_back({"eval", eval_command()});
   table.push_back({"generate", generate_command()});
   table.push_back({"tokenize", tokenize_command()});
+  table.push_back({"inspect", inspect_command()});
+  table.push_back({"prepare", prepare_command()});
+  table.push_back({"fetch", fetch_command()});
   table.push_back({"bench", bench_command()});
   table.push_back({"report", report_command()});
   table.push_back({"doctor", doctor_command()});
@@ -36,9 +40,12 @@ void add_option(CLI::App& app, const Option& option) {
   if (auto* const* flag = std::get_if<bool*>(&option.target)) {
     app.add_flag(option.name, **flag, option.help);
   } else if (auto* const* list = std::get_if<std::vector<std::string>*>(&option.target)) {
-    app.add_option(option.name, **list, option.help)
-        ->type_name(option.value_name)
-        ->allow_extra_args(false);
+    // CLI11 allows one positional of any length, which is the settings.
+    const auto add_first = [words = *list](const std::string& word) { words->push_back(word); };
+    auto* added = option.name.starts_with('-')
+                      ? app.add_option(option.name, **list, option.help)->allow_extra_args(false)
+                      : app.add_option_function<std::string>(option.name, add_first, option.help);
+    added->type_name(option.value_name);
   } else {
     auto* target = std::get<std::optional<std::string>*>(option.target);
     app.add_option_function<std::string>(
@@ -46,6 +53,22 @@ void add_option(CLI::App& app, const Option& option) {
         ->type_name(option.value_name)
         ->required(!option.name.starts_with('-'))
         ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  }
+}
+
+/// A positional list takes every argument but the overrides. CLI11 has given it only the first.
+void fill_positional_list(Command& command, std::vector<std::string>& arguments) {
+  for (const auto& option : command.options()) {
+    auto* const* list = std::get_if<std::vector<std::string>*>(&option.target);
+    if (list == nullptr || option.name.starts_with('-')) continue;
+    auto words = std::exchange(**list, {});
+    words.insert(words.end(), arguments.begin(), arguments.end());
+    arguments.clear();
+    for (const auto& word : words) {
+      std::error_code ignored;
+      (config::is_override(word) && !fs::exists(word, ignored) ? arguments : **list)
+          .push_back(word);
+    }
   }
 }
 
@@ -114,6 +137,7 @@ ExitStatus run(int argc, char** argv, config::Settings& settings) {
   } catch (const CLI::ParseError& error) {
     refuse_usage(app, table, argc > 1 ? argv[1] : "", error);
   }
+  fill_positional_list(*named, arguments);
   settings.add_arguments(arguments);
   return named->run(settings);
 }

@@ -1,56 +1,38 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include "base/console.h"
-#include "base/error.h"
-#include "cli/command.h"
-#include "data/documents.h"
-#include "text/tokenizer.h"
+#include "cli/tokenizing_command.h"
+#include "data/prepare.h"
 
 namespace ingot::cli {
 namespace {
 
-class Tokenize final : public Command {
+class Tokenize final : public TokenizingCommand {
  public:
   std::string summary() const override {
     return "Print the ids of each document, as a JSON array.";
   }
 
   std::vector<Option> options() override {
-    return {{"FILE", "A file, folder or glob.", &file_},
-            {"--tokenizer", "bytes, a tokenizer.json, or a folder with one.", &tokenizer_, "T"}};
+    return {{"FILE", "A file, folder, glob or URL.", &file_}, tokenizer_option()};
   }
 
   config::Keys keys() override {
     config::Keys key;
-    key("data.text_field", text_field_, data::kTextFieldHelp);
+    data_.describe_files(key, "data.");
     return key;
   }
 
   ExitStatus run(const config::Settings& settings) override {
     keys().read(settings.root());
-    if (!tokenizer_) {
-      throw InputError({.place = "ingot tokenize",
-                        .cause = "no tokenizer was named",
-                        .fix = "add --tokenizer bytes, or --tokenizer PATH"});
-    }
-    const auto tokenizer = text::load_tokenizer(*tokenizer_);
-    std::vector<text::TokenId> ids;
-    for (const auto& file : data::expand_paths(file_.value())) {
-      data::for_each_document(file, text_field_, [&](std::string_view text) {
-        ids.clear();
-        tokenizer->encode(text, ids);
-        console::print(fmt::format("[{}]\n", fmt::join(ids, ", ")));
-        return true;
-      });
-    }
+    const auto tokenizer = load_tokenizer();
+    data_.train = data::Sources::of({file_.value()});
+    data_.loss_on = data::LossOn::kAll;  // a chat's ids need no answer to be found
+    data::print_tokens(data::Catalog(data_), tokenizer, console::print);
     return kDone;
   }
 
  private:
   std::optional<std::string> file_;
-  std::optional<std::string> tokenizer_;
-  std::string text_field_ = data::DataConfig().text_field;
+  data::DataConfig data_;
 };
 
 }  // namespace

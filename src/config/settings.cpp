@@ -119,11 +119,14 @@ YAML::Node parse_override(const std::string& text) {
 
 }  // namespace
 
+bool is_override(const std::string& argument) {
+  std::error_code ignored;
+  return argument.find('=') < argument.find('/') && !fs::is_regular_file(argument, ignored);
+}
+
 void Settings::add_arguments(const std::vector<std::string>& arguments) {
   for (const auto& argument : arguments) {
-    const size_t equals = argument.find('=');
-    std::error_code ignored;
-    if (equals < argument.find('/') && !fs::is_regular_file(argument, ignored)) {
+    if (is_override(argument)) {
       add_override(argument);
     } else {
       add_file(argument);

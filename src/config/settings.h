@@ -10,6 +10,9 @@
 
 namespace ingot::config {
 
+/// Whether an argument is `key=value`, and not a file or a URL.
+bool is_override(const std::string& argument);
+
 /// What the user has set: run files and overrides, layered so that the later one wins.
 /// Maps merge key by key; anything else is replaced.
 class Settings {

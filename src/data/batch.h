@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
 namespace ingot::data {
@@ -18,11 +17,10 @@ struct Batch {
   /// Counts from 0 in each span that attends only to itself: a row, or a document in it.
   /// So the token at column i sees the columns from i - positions[i] to i.
   std::vector<int32_t> positions;
+  /// [rows], of batches that were read from data: the inputs before a row's padding.
+  std::vector<int32_t> filled;
 
   int64_t counted_targets() const;
-
-  /// Adds a row from `length + 1` tokens, with positions that count through it, and returns those.
-  std::span<int32_t> append_row(std::span<const int32_t> tokens);
 };
 
 }  // namespace ingot::data

@@ -18,25 +18,31 @@ Corpus::Corpus(int64_t id_limit) {
   if (id_limit > 1 << 16) ids_ = std::vector<int32_t>();
 }
 
-void Corpus::append(std::span<const int32_t> ids) {
-  for (const int32_t id : ids) largest_id_ = std::max(largest_id_, id);
-  std::visit(
-      [&](auto& stored) {
-        // With room to spare, a marker after one huge document does not move it.
-        const size_t needed = stored.size() + ids.size();
-        if (needed > stored.capacity()) stored.reserve(needed + needed / 2);
-        stored.insert(stored.end(), ids.begin(), ids.end());
-      },
-      ids_);
-}
+void Corpus::append(const Block& block, int64_t first, int64_t last, bool joins) {
+  if (first == last) return;
+  const int64_t before = tokens();
+  const auto ids = block.ids_at(first, last - first);
+  largest_id_ = std::max(largest_id_, std::ranges::max(ids));
+  std::visit([&](auto& stored) { stored.insert(stored.end(), ids.begin(), ids.end()); }, ids_);
+  append_flags(counted_, before, block.counted_at(first, last - first), ids.size());
 
-void Corpus::end_document() {
-  starts_.push_back(std::visit([](const auto& stored) { return std::ssize(stored); }, ids_));
+  if (joins && before > 0 && block.ends.front() > 0) starts_.pop_back();
+  int64_t done = first;
+  for (auto end = std::ranges::upper_bound(block.ends, first); done < last; ++end) {
+    if (*end == done) continue;
+    done = std::min(*end, last);
+    starts_.push_back(before + done - first);
+  }
 }
 
 std::string Corpus::fingerprint() const {
   return checksum(std::visit([](const auto& stored) { return checksum_of(stored); }, ids_) +
-                  checksum_of(starts_));
+                  checksum_of(starts_) + (counted_.empty() ? "" : checksum_of(counted_)));
+}
+
+std::span<const uint8_t> Corpus::counted(int64_t document) const {
+  if (counted_.empty()) return {};
+  return std::span(counted_).subspan(starts_[document], length(document));
 }
 
 void Corpus::read(int64_t document, int64_t offset, std::span<int32_t> ids) const {

@@ -1,68 +1,71 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "data/batch.h"
-#include "data/data_config.h"
-#include "text/tokenizer.h"
+#include "data/input_file.h"
+#include "data/mixture.h"
 
 namespace ingot::data {
 
-class Source;
+struct Catalog;
+struct SourceFiles;
 
-/// Rows of one length. Row r is a pure function of the data, the config, the seed and r.
-class Rows {
- public:
-  virtual ~Rows() = default;
-
-  virtual int64_t rows_per_epoch() const = 0;
-  /// Rows `first` to `first + count - 1`. They go on without end, epoch after epoch.
-  virtual Batch read(int64_t first, int64_t count) const = 0;
-};
-
-/// A run's data, opened and checked, and split into training and validation.
+/// A run's data, opened and split into training and validation. Small data is checked whole.
 class Dataset {
  public:
-  /// `tokenizer` may be null if all data is token files. Every id must be below `vocab_size`,
-  /// if that is known.
-  Dataset(const DataConfig& config, std::shared_ptr<const text::Tokenizer> tokenizer,
+  /// Takes a text, valid only during the call, and says whether to go on.
+  using TextVisitor = std::function<bool(std::string_view)>;
+
+  /// `tokenizer` may be null if all data is tokens. Every id must be below `vocab_size`, if that is
+  /// known. A catalog without training data gives data that is only scored.
+  Dataset(const Catalog& catalog, std::shared_ptr<const text::Tokenizer> tokenizer,
           std::optional<int64_t> vocab_size);
-  ~Dataset();
 
+  const std::vector<WeightedSource>& train() const { return train_; }
+  /// Of one epoch of each source; estimated for a stream.
   int64_t train_tokens() const;
-  /// In the training data and in validation token files.
+  /// A row length that cuts few chats or other whole documents; 0 if there are none.
+  int64_t usual_seq_len() const;
+  /// In all data but validation text. An InputError if a stream would have to be read for it.
   int64_t largest_id() const;
-  /// Changes whenever the training tokens do.
+  /// Changes whenever the training tokens or the weights do.
   std::string fingerprint() const;
-  /// A line each on what is trained on and what validates, for people.
-  std::vector<std::string> summary() const;
+  /// How the training chats are rendered, if there are any.
+  const std::optional<ChatStyle>& chat_style() const { return chat_style_; }
 
-  /// Less than one row of data is an InputError.
-  std::unique_ptr<Rows> train_rows(int64_t seq_len, uint64_t seed) const;
+  /// Those that the run can need.
+  const std::vector<InputFile>& remote_files() const { return remote_files_; }
 
-  /// Validation text, one string per non-empty document; empty if there is none.
-  const std::vector<std::string>& valid_texts() const;
-  /// Validation token files, in order; null if there are none.
-  std::unique_ptr<Rows> valid_rows(int64_t seq_len) const;
+  Mixture train_rows(int64_t seq_len, uint64_t seed) const;
+
+  bool has_valid_text() const { return !valid_texts_.empty(); }
+  /// Visits each validation text that is not empty.
+  void for_each_valid_text(const TextVisitor& visit) const;
+  /// The validation data other than text, in order, with at least `most_rows` rows if it has so
+  /// many. Files of its own that fill no row are an InputError.
+  std::vector<std::shared_ptr<const Rows>> valid_rows(int64_t seq_len, int64_t most_rows) const;
+  /// For people: "from valid.txt", or "kept out of the training data".
+  const std::string& valid_origin() const { return valid_origin_; }
 
  private:
-  bool shuffle_;
-  std::shared_ptr<const Source> train_;
-  std::shared_ptr<const Source> valid_tokens_;
-  std::vector<std::string> valid_texts_;
-  std::string valid_origin_;  // for people: "from valid.txt"
+  void open_train(const SourceFiles& listed, const Validation& validation);
+  void open_valid(const SourceFiles& listed);
+  /// An InputError if the network is off and one of the files has not been downloaded.
+  void require(std::span<const InputFile> files);
+
+  Context context_;
+  std::vector<InputFile> remote_files_;
+  std::vector<WeightedSource> train_;
+  std::optional<ChatStyle> chat_style_;
+  std::vector<std::function<bool(const TextVisitor&)>> valid_texts_;
+  std::vector<std::shared_ptr<const Source>> valid_sources_;
+  std::string valid_origin_ = "kept out of the training data";
 };
-
-/// The files of one source, which must be all token files or none. `key` names it in messages.
-std::vector<fs::path> list_files(const Paths& paths, const std::string& key);
-
-/// The rows of token files, in order and each attending to itself. An id outside the vocabulary
-/// or less than one row of data is an InputError.
-std::unique_ptr<Rows> open_token_rows(const std::vector<fs::path>& files, int64_t seq_len,
-                                      int64_t vocab_size);
 
 }  // namespace ingot::data

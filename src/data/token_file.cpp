@@ -46,10 +46,12 @@ auto with_ids(const TokenLayout& layout, std::string_view bytes, const Use& use)
   return layout.is_signed ? ordered(int64_t{}) : ordered(uint64_t{});
 }
 
-[[noreturn]] void refuse_id(const fs::path& path, int64_t offset, const std::string& id,
-                            std::optional<int64_t> vocab_size) {
+}  // namespace
+
+void refuse_id(std::string place, int64_t offset, const std::string& id,
+               std::optional<int64_t> vocab_size) {
   throw InputError({
-      .place = path.string(),
+      .place = std::move(place),
       .cause = fmt::format(
           "the token at offset {} has id {}, outside {}", offset, id,
           vocab_size ? fmt::format("the vocabulary of {} ids", *vocab_size) : "any vocabulary"),
@@ -60,10 +62,10 @@ auto with_ids(const TokenLayout& layout, std::string_view bytes, const Use& use)
   });
 }
 
-}  // namespace
-
-TokenFile::TokenFile(fs::path path)
-    : path_(std::move(path)), file_(path_), layout_(read_token_layout(path_, file_.bytes())) {}
+TokenFile::TokenFile(InputFile input, const std::stop_token& stop)
+    : input_(std::move(input)),
+      file_(*input_.fetch(stop)),
+      layout_(read_token_layout(input_.name(), file_.bytes())) {}
 
 std::string_view TokenFile::bytes_of(int64_t first, int64_t count) const {
   return file_.bytes().substr(layout_.offset + first * layout_.width, count * layout_.width);
@@ -86,7 +88,7 @@ int64_t TokenFile::checked_largest(int64_t first, int64_t count,
     if (fits(smallest) && fits(largest)) return static_cast<int64_t>(largest);
     int64_t index = 0;
     while (fits(ids[index])) ++index;
-    refuse_id(path_, first + index, fmt::to_string(+ids[index]), vocab_size);
+    refuse_id(input_.name(), first + index, fmt::to_string(+ids[index]), vocab_size);
   });
 }
 
@@ -111,7 +113,9 @@ TokenFile::Scan TokenFile::scan(int64_t first, int64_t count,
   return whole;
 }
 
-void TokenFile::read(int64_t first, std::span<int32_t> tokens) const {
+void TokenFile::read(int64_t first, std::span<int32_t> tokens,
+                     std::optional<int64_t> vocab_size) const {
+  checked_largest(first, std::ssize(tokens), vocab_size);
   const auto bytes = bytes_of(first, std::ssize(tokens));
   with_ids(layout_, bytes, [&](auto ids) {
     for (int64_t index = 0; index < std::ssize(tokens); ++index) {

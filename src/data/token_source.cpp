@@ -3,101 +3,160 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 
 #include "base/checksum.h"
-#include "base/units.h"
-#include "data/paths.h"
+#include "base/console.h"
 
 namespace ingot::data {
 namespace {
 
-void restart_positions(std::span<const int32_t> tokens, Separator separator,
-                       std::span<int32_t> positions) {
-  const size_t lag = separator.position == SeparatorPosition::kEnd ? 1 : 0;
-  for (size_t column = 1; column < positions.size(); ++column) {
-    positions[column] = tokens[column - lag] == separator.id ? 0 : positions[column - 1] + 1;
-  }
-}
-
 class TokenRows final : public Rows {
  public:
-  TokenRows(std::vector<TokenSpan> spans, std::optional<Separator> separator, int64_t length,
+  TokenRows(std::vector<TokenSpan> spans, RowFormat format, std::optional<int64_t> vocab_size,
             std::optional<Random> order)
-      : spans_(std::move(spans)), separator_(separator), length_(length), order_(order) {
+      : Rows(std::move(format)), spans_(std::move(spans)), vocab_size_(vocab_size), order_(order) {
     for (const auto& span : spans_) {
-      first_rows_.push_back(first_rows_.back() + std::max<int64_t>(span.count - 1, 0) / length);
+      first_rows_.push_back(first_rows_.back() + rows_in(span.count, length()));
     }
   }
 
-  int64_t rows_per_epoch() const override { return first_rows_.back(); }
-
-  Batch read(int64_t first, int64_t count) const override {
-    Batch batch{.length = length_};
-    std::vector<int32_t> tokens(length_ + 1);
-    for (int64_t row = first; row < first + count; ++row) {
-      int64_t index = row % rows_per_epoch();
-      if (order_) index = permuted(order_->fork(row / rows_per_epoch()), index, rows_per_epoch());
-      const auto which = std::ranges::upper_bound(first_rows_, index) - first_rows_.begin() - 1;
-      const TokenSpan& span = spans_[which];
-      span.file->read(span.first + (index - first_rows_[which]) * length_, tokens);
-      const auto positions = batch.append_row(tokens);
-      if (separator_) restart_positions(tokens, *separator_, positions);
-    }
-    return batch;
-  }
+  int64_t size() const override { return first_rows_.back(); }
 
  private:
+  void write(int64_t row, Draft& draft) const override {
+    if (order_) row = permuted(*order_, row, size());
+    const auto which = std::ranges::upper_bound(first_rows_, row) - first_rows_.begin() - 1;
+    const TokenSpan& span = spans_[which];
+    span.file->read(span.first + (row - first_rows_[which]) * length(), draft.tokens, vocab_size_);
+    std::ranges::fill(draft.counted, 1);
+    std::iota(draft.positions.begin(), draft.positions.end(), 0);
+  }
+
   std::vector<TokenSpan> spans_;
   std::vector<int64_t> first_rows_{0};  // of each span, then the total
-  std::optional<Separator> separator_;
-  int64_t length_;
+  std::optional<int64_t> vocab_size_;
   std::optional<Random> order_;
 };
 
+/// A file whose documents open with the separator would be cut one token off.
+void warn_of_opening_separator(const TokenSpan& span, const std::optional<Separator>& separator) {
+  if (!separator || separator->opens || span.first > 0 || span.count == 0) return;
+  int32_t first = 0;
+  span.file->read(0, {&first, 1}, std::nullopt);
+  if (first != separator->id) return;
+  console::warn(
+      fmt::format("{} starts with the separator {}; if that opens each document, set "
+                  "data.separator_position=start",
+                  span.file->input().name(), first));
+}
+
 class TokenSource final : public Source {
  public:
-  TokenSource(std::vector<TokenSpan> spans, std::optional<Separator> separator,
-              std::optional<int64_t> vocab_size)
-      : spans_(std::move(spans)), separator_(separator) {
-    std::vector<fs::path> files;
+  TokenSource(std::vector<TokenSpan> spans, const Context& context, bool streams)
+      : spans_(std::move(spans)),
+        format_(row_format(context, /*separates=*/true)),
+        vocab_size_(context.vocab_size) {
+    std::vector<InputFile> files;
     std::string checksums;
     for (const auto& [file, first, count] : spans_) {
-      const auto scan = file->scan(first, count, vocab_size);
-      files.push_back(file->path());
-      checksums += scan.checksum;
+      files.push_back(file->input());
       facts_.tokens += count;
       facts_.longest_run = std::max(facts_.longest_run, count);
-      facts_.largest_id = std::max(facts_.largest_id, scan.largest_id);
+      if (streams && vocab_size_) continue;
+      const auto scan = file->scan(first, count, vocab_size_);
+      checksums += scan.checksum;
+      facts_.largest_id = std::max(facts_.largest_id.value_or(0), scan.largest_id);
     }
+    facts_.kind = Kind::kTokenFiles;
     facts_.name = name_files(files);
-    facts_.contents = fmt::format("{} tokens", format_count(facts_.tokens));
-    facts_.fingerprint = checksum(checksums);
+    facts_.fingerprint = streams ? fingerprint_files(files) : checksum(checksums);
+    warn_of_opening_separator(spans_.front(), format_.separator);
   }
 
-  std::unique_ptr<Rows> rows(int64_t seq_len, std::optional<Random> order) const override {
-    return std::make_unique<TokenRows>(spans_, separator_, seq_len, order);
+  Census census(int64_t seq_len) const override {
+    return {TokenRows(spans_, {.length = seq_len}, vocab_size_, std::nullopt).size()};
+  }
+
+  void for_each_pool(const Cut& cut, int64_t epoch, const Cursor& /*from*/,
+                     const PoolVisitor& visit, const std::stop_token& /*stop*/) const override {
+    const auto order = cut.order ? std::optional(cut.order->fork(epoch)) : std::nullopt;
+    visit({std::make_shared<TokenRows>(spans_, format_.at(cut.seq_len), vocab_size_, order)});
   }
 
  private:
   std::vector<TokenSpan> spans_;
-  std::optional<Separator> separator_;
+  RowFormat format_;
+  std::optional<int64_t> vocab_size_;
+};
+
+class RemoteTokenSource final : public Source {
+ public:
+  RemoteTokenSource(std::vector<InputFile> files, const Context& context)
+      : files_(std::move(files)),
+        format_(row_format(context, /*separates=*/true)),
+        vocab_size_(context.vocab_size) {
+    const TokenSpan first = open_token_files({files_.data(), 1}).front();
+    const int64_t tokens =
+        std::llround(static_cast<double>(total_size(files_)) * static_cast<double>(first.count) /
+                     static_cast<double>(std::max<int64_t>(files_.front().size(), 1)));
+    facts_ = {.kind = Kind::kTokenFiles,
+              .name = name_files(files_),
+              .fingerprint = fingerprint_files(files_),
+              .tokens = tokens,
+              .exact = false,
+              .streams = true,
+              .longest_run = tokens};
+    warn_of_opening_separator(first, format_.separator);
+  }
+
+  Census census(int64_t seq_len) const override { return {rows_in(facts_.tokens, seq_len)}; }
+
+  void for_each_pool(const Cut& cut, int64_t epoch, const Cursor& from, const PoolVisitor& visit,
+                     const std::stop_token& stop) const override {
+    const int64_t count = std::ssize(files_);
+    for (int64_t number = from.empty() ? 0 : from.front(); number < count; ++number) {
+      auto order = cut.order ? std::optional(cut.order->fork(epoch)) : std::nullopt;
+      const auto file = std::make_shared<TokenFile>(
+          files_[order ? permuted(*order, number, count) : number], stop);
+      if (order) order = order->fork(number);
+      auto rows = std::make_shared<TokenRows>(std::vector<TokenSpan>{{file, 0, file->size()}},
+                                              format_.at(cut.seq_len), vocab_size_, order);
+      if (!visit({std::move(rows), {number}})) return;
+    }
+  }
+
+ private:
+  std::vector<InputFile> files_;
+  RowFormat format_;
+  std::optional<int64_t> vocab_size_;
 };
 
 }  // namespace
 
-std::vector<TokenSpan> open_token_files(const std::vector<fs::path>& files) {
+bool streams_tokens(std::span<const InputFile> files, const DataConfig& config) {
+  constexpr int64_t kMostBytesAtOnce = 256'000'000;
+  return config.stream.value_or(total_size(files) > kMostBytesAtOnce);
+}
+
+std::vector<TokenSpan> open_token_files(std::span<const InputFile> files) {
   std::vector<TokenSpan> spans;
-  for (const auto& path : files) {
-    const auto file = std::make_shared<TokenFile>(path);
+  for (const auto& input : files) {
+    const auto file = std::make_shared<TokenFile>(input);
     spans.push_back({.file = file, .first = 0, .count = file->size()});
   }
   return spans;
 }
 
 std::shared_ptr<const Source> make_token_source(std::vector<TokenSpan> spans,
-                                                std::optional<Separator> separator,
-                                                std::optional<int64_t> vocab_size) {
-  return std::make_shared<TokenSource>(std::move(spans), separator, vocab_size);
+                                                const Context& context, bool streams) {
+  return std::make_shared<TokenSource>(std::move(spans), context, streams);
+}
+
+std::shared_ptr<const Source> make_remote_token_source(std::vector<InputFile> files,
+                                                       const Context& context) {
+  return std::make_shared<RemoteTokenSource>(std::move(files), context);
 }
 
 }  // namespace ingot::data

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
+#include <span>
 #include <vector>
 
 #include "data/source.h"
@@ -17,18 +17,19 @@ struct TokenSpan {
   int64_t count;
 };
 
-/// The id at which attention and positions restart.
-struct Separator {
-  int32_t id;
-  SeparatorPosition position;
-};
+/// Whether token files are too large to be read before the first step, or data.stream says so.
+bool streams_tokens(std::span<const InputFile> files, const DataConfig& config);
 
 /// A span for the whole of each file.
-std::vector<TokenSpan> open_token_files(const std::vector<fs::path>& files);
+std::vector<TokenSpan> open_token_files(std::span<const InputFile> files);
 
-/// Checks every id. With no separator, a row attends to all of itself.
+/// Each epoch is one pool of the rows of all spans. Ids are checked as a row is read, and unless it
+/// `streams` also all at once, as they are if the vocabulary is not known.
 std::shared_ptr<const Source> make_token_source(std::vector<TokenSpan> spans,
-                                                std::optional<Separator> separator,
-                                                std::optional<int64_t> vocab_size);
+                                                const Context& context, bool streams);
+
+/// Token files on a server. Each is a pool, and is downloaded while the one before is in use.
+std::shared_ptr<const Source> make_remote_token_source(std::vector<InputFile> files,
+                                                       const Context& context);
 
 }  // namespace ingot::data

@@ -1,7 +1,6 @@
 #include "infer/evaluate.h"
 
 #include <algorithm>
-#include <limits>
 #include <numbers>
 
 #include "base/console.h"
@@ -45,11 +44,12 @@ void ScoringConfig::describe(config::Keys& key) {
   key("max_words", max_words, "Cut each text just before this many spaces.")
       .at_least(1)
       .incidental();
-  key("rows", rows, "Score only this many rows of token files.").at_least(1).incidental();
+  key("rows", rows, "Score only this many rows of token files or chats.").at_least(1).incidental();
 }
 
-void ScoringConfig::warn_of_idle_keys(bool scores_text) const {
-  if (scores_text && rows) console::warn("eval.rows has no effect here: it is for token files");
+void ScoringConfig::warn_of_idle_keys(bool scores_text, bool scores_rows) const {
+  if (!scores_rows && rows)
+    console::warn("eval.rows has no effect here: it is for token files and chats");
   if (!scores_text && (max_documents || max_words))
     console::warn("eval.max_documents and eval.max_words have no effect here: they are for text");
 }
@@ -111,20 +111,15 @@ Score TextWindows::score(const model::Decoder& model,
   return score;
 }
 
-int64_t rows_to_score(const data::Rows& rows, const ScoringConfig& config) {
-  return std::min(rows.rows_per_epoch(), config.rows.value_or(std::numeric_limits<int64_t>::max()));
-}
-
-Score score_rows(const model::Decoder& model, const data::Rows& rows, const ScoringConfig& config,
+Score score_rows(const model::Decoder& model, const data::Rows& rows, int64_t count,
                  const std::function<void(int64_t)>& report) {
-  const int64_t total = rows_to_score(rows, config);
-  const int64_t per_pass = ceil_div(kTokensPerPass, config.seq_len.value());
+  const int64_t per_pass = ceil_div(kTokensPerPass, rows.length());
   Score score;
-  for (int64_t first = 0; first < total; first += per_pass) {
-    const auto batch = rows.read(first, std::min(per_pass, total - first));
+  for (int64_t first = 0; first < count; first += per_pass) {
+    const auto batch = rows.read(first, std::min(per_pass, count - first));
     score.nll += model.score(batch);
     score.tokens += batch.counted_targets();
-    if (report) report(first + batch.rows);
+    if (report) report((first + batch.rows) * batch.length);
   }
   return score;
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "config/keys.h"
-#include "data/dataset.h"
+#include "data/rows.h"
 #include "model/decoder.h"
 #include "text/tokenizer.h"
 
@@ -18,14 +18,14 @@ struct ScoringConfig {
   std::optional<int64_t> rows;
 
   void describe(config::Keys& key);
-  /// Of those that are set, but are for the other kind of data.
-  void warn_of_idle_keys(bool scores_text) const;
+  /// Of those that are set, but are for a kind of data that is not scored.
+  void warn_of_idle_keys(bool scores_text, bool scores_rows) const;
 };
 
 struct Score {
   double nll = 0;  // the sum of -ln p over all targets
   int64_t tokens = 0;
-  int64_t documents = 0;  // this and the rest are 0 for token files
+  int64_t documents = 0;  // this and the rest are 0 unless only text was scored
   int64_t bytes = 0;
   int64_t long_documents = 0;  // that did not fit one window
 
@@ -63,11 +63,9 @@ class TextWindows {
   Score totals_;
 };
 
-/// The number of rows that `score_rows` reads.
-int64_t rows_to_score(const data::Rows& rows, const ScoringConfig& config);
-
-/// Scores token files in their training rows. `report` hears of the rows done so far.
-Score score_rows(const model::Decoder& model, const data::Rows& rows, const ScoringConfig& config,
+/// Scores the first `count` rows on the targets that training would count. `report` hears of the
+/// tokens done so far, padding included.
+Score score_rows(const model::Decoder& model, const data::Rows& rows, int64_t count,
                  const std::function<void(int64_t)>& report = {});
 
 }  // namespace ingot::infer

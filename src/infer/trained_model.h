@@ -23,6 +23,7 @@ class TrainedModel {
  public:
   TrainedModel(const fs::path& path, InferenceConfig config);
 
+  bool has_tokenizer() const { return tokenizer_ != nullptr; }
   const model::ModelFolder& folder() const { return folder_; }
   const model::Shape& shape() const { return shape_; }
   /// An InputError if there is none.

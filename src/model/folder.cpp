@@ -9,6 +9,7 @@
 #include "base/console.h"
 #include "base/error.h"
 #include "config/settings.h"
+#include "hub/remote.h"
 #include "model/family.h"
 #include "params/safetensors.h"
 
@@ -25,7 +26,7 @@ fs::path find_config(const fs::path& path) {
   if (!fs::exists(path, ignored)) {
     throw InputError({.place = path.string(),
                       .cause = "no such model folder",
-                      .fix = "check the path; download a model from the hub into a folder first"});
+                      .fix = "check the path, or give a hub id as OWNER/NAME"});
   }
   if (path.filename() == kWeightsFile || path.filename() == kIndexFile)
     return path.parent_path() / kConfigFile;
@@ -162,11 +163,34 @@ Json fields_to_save(const ModelToSave& model) {
   return fields;
 }
 
+/// Null if there is nothing to say. A model that was trained on chats stops where a turn ends.
+Json generation_fields_to_save(const ModelToSave& model) {
+  Json fields = model.source != nullptr ? model.source->generation_fields() : Json();
+  if (fields.is_null() && !model.chat) return fields;
+  if (fields.is_null()) {
+    // Once this file exists, transformers no longer looks for these in config.json.
+    const Json config = fields_to_save(model);
+    fields = {{"bos_token_id", config["bos_token_id"]}, {"eos_token_id", config["eos_token_id"]}};
+  }
+  set_special_ids(model, fields);
+  if (!model.chat || !model.chat->end_of_turn) return fields;
+  Json ends = Json::array({*model.chat->end_of_turn});
+  for (const auto& id : fields["eos_token_id"]) {
+    if (id != ends.front()) ends.push_back(id);
+  }
+  fields["eos_token_id"] = ends.size() == 1 ? ends.front() : ends;
+  return fields;
+}
+
 }  // namespace
 
-ModelFolder::ModelFolder(const fs::path& path)
-    : config_file_(find_config(path)), fields_(read_json_object(config_file_)) {
+ModelFolder::ModelFolder(const fs::path& path, bool weights) {
+  const auto local =
+      hub::resolve_model(path, weights ? hub::Want::kWholeModel : hub::Want::kConfigAndTokenizer);
+  config_file_ = find_config(local);
+  fields_ = read_json_object(config_file_);
   path_ = config_file_.has_parent_path() ? config_file_.parent_path() : ".";
+  name_ = local == path ? absolute_path(path_) : path;
   if (fs::exists(path_ / kGenerationFile))
     generation_fields_ = read_json_object(path_ / kGenerationFile);
 }
@@ -235,13 +259,14 @@ void save_model(const fs::path& folder, const ModelToSave& model) {
   require_range(model);
   StagedFolder staged(folder);
   OutputFile(staged.path() / kConfigFile).write(json_page(fields_to_save(model)));
-  if (model.source != nullptr && !model.source->generation_fields().is_null()) {
-    Json fields = model.source->generation_fields();
-    set_special_ids(model, fields);
+  if (const Json fields = generation_fields_to_save(model); !fields.is_null()) {
     OutputFile(staged.path() / kGenerationFile).write(json_page(fields));
   }
   params::write_safetensors(staged.path() / kWeightsFile, model.store.named_weights(), model.type);
-  if (model.tokenizer != nullptr) model.tokenizer->save(staged.path());
+  if (const text::Tokenizer* tokenizer = model.tokenizer) {
+    tokenizer->save_with_template(
+        staged.path(), model.chat ? model.chat->template_source : tokenizer->chat_template());
+  }
   staged.commit();
 }
 

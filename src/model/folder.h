@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "data/chat_style.h"
 #include "model/model_config.h"
 #include "params/store.h"
 #include "text/tokenizer.h"
@@ -13,10 +14,12 @@ namespace ingot::model {
 
 class ModelFolder {
  public:
-  /// `path` is the folder, its weights file, a config under any name, or a run with a finished
-  /// model.
-  explicit ModelFolder(const fs::path& path);
+  /// `path` is the folder, its weights file, a config under any name, a run with a finished
+  /// model, or a hub id. Without `weights`, those of a hub model are not downloaded.
+  explicit ModelFolder(const fs::path& path, bool weights = true);
 
+  /// What finds it again: its hub id, or its absolute path.
+  const std::string& name() const { return name_; }
   const fs::path& path() const { return path_; }
   const Json& fields() const { return fields_; }
   /// generation_config.json; null if there is none.
@@ -36,6 +39,7 @@ class ModelFolder {
   void load_weights(params::Store& store) const;
 
  private:
+  std::string name_;
   fs::path path_;
   fs::path config_file_;
   Json fields_;
@@ -46,9 +50,10 @@ struct ModelToSave {
   const ModelConfig& config;
   const params::Store& store;
   at::ScalarType type;
-  const text::Tokenizer* tokenizer;  // may be null
-  const ModelFolder* source;         // whose other fields carry over; may be null
-  bool has_source_tokens;            // so that its special ids carry over too
+  const text::Tokenizer* tokenizer;     // may be null
+  const ModelFolder* source;            // whose other fields carry over; may be null
+  bool has_source_tokens;               // so that its special ids carry over too
+  std::optional<data::ChatStyle> chat;  // of the chats that it was trained on
 };
 
 /// Writes a folder that `transformers` loads, whole or not at all.

@@ -139,7 +139,7 @@ Shape ShapeConfig::settle() {
 
 void ModelConfig::describe(config::Keys& key) {
   key("from", from,
-      "A Hugging Face model folder to start from. Its config.json replaces the defaults below.");
+      "A Hugging Face model to start from. Its config.json replaces the defaults below.");
   key("config", config, "The same, but takes only the shape and tokenizer, with fresh weights.");
   key("arch", arch, "The model family.").one_of(family_names());
   shape.describe(key);

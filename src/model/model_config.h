@@ -4,6 +4,7 @@
 #include <string>
 
 #include "config/keys.h"
+#include "model/model_name.h"
 #include "model/rope.h"
 #include "model/shape.h"
 
@@ -40,8 +41,8 @@ struct ShapeConfig {
 };
 
 struct ModelConfig {
-  std::optional<fs::path> from;
-  std::optional<fs::path> config;
+  std::optional<ModelName> from;
+  std::optional<ModelName> config;
   std::string arch = "llama";
   ShapeConfig shape;
 

@@ -3,34 +3,41 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "hub/remote.h"
 
 namespace ingot::config {
 
 model::TokenizerName Codec<model::TokenizerName>::read(const Value& value, const std::string& key) {
   if (value.text == text::kBytesTokenizer) return {value.text};
-  return {Codec<fs::path>::read(value, key).string()};
+  return {Codec<model::ModelName>::read(value, key).source};
 }
 
 Value Codec<model::TokenizerName>::write(const model::TokenizerName& name) {
   if (name.source == text::kBytesTokenizer) return Value::plain(name.source);
-  return Codec<fs::path>::write(name.source);
+  return Codec<model::ModelName>::write({name.source});
 }
 
 }  // namespace ingot::config
 
 namespace ingot::model {
 
+std::shared_ptr<const text::Tokenizer> TokenizerName::load() const {
+  return text::load_tokenizer(hub::resolve_model(source, hub::Want::kTokenizer));
+}
+
 void TokenizerConfig::describe(config::Keys& key) {
   key("tokenizer", tokenizer,
-      "bytes (256 byte ids and end-of-text 256), a tokenizer.json or its folder. auto is the "
-      "model's own, else bytes for text and none for token files.");
+      "bytes (256 byte ids and end-of-text 256), a tokenizer's file or folder, or a hub id. auto "
+      "is the model's own, else that of prepared data, else bytes for text and none for token "
+      "files.");
 }
 
 std::shared_ptr<const text::Tokenizer> TokenizerConfig::load(const ModelFolder* folder) {
   if (!tokenizer && folder != nullptr && text::has_tokenizer(folder->path())) {
-    tokenizer = TokenizerName{absolute_path(folder->path()).string()};
+    tokenizer = TokenizerName{folder->name()};
+    return text::load_tokenizer(absolute_path(folder->path()));
   }
-  return tokenizer ? text::load_tokenizer(tokenizer->source) : nullptr;
+  return tokenizer ? tokenizer->load() : nullptr;
 }
 
 void check_same_tokens(const text::Tokenizer& tokenizer, const ModelFolder& folder) {

@@ -10,9 +10,11 @@
 // Which tokenizer goes with a model, and whether it fits.
 namespace ingot::model {
 
-/// `bytes`, or a path.
+/// `bytes`, a path, or a hub id.
 struct TokenizerName {
   std::string source;
+
+  std::shared_ptr<const text::Tokenizer> load() const;
 };
 
 struct TokenizerConfig {
@@ -39,7 +41,7 @@ void check_fits(const text::Tokenizer& tokenizer, int64_t vocab_size);
 
 template <>
 struct ingot::config::Codec<ingot::model::TokenizerName> {
-  static std::string type() { return "bytes or a path"; }
+  static std::string type() { return "bytes, a path or a hub id"; }
   static model::TokenizerName read(const Value& value, const std::string& key);
   static Value write(const model::TokenizerName& name);
 };

@@ -15,30 +15,24 @@ namespace {
 constexpr int64_t kFewestSteps = 3;
 constexpr double kUsualSeconds = 5;
 
-class RandomRows final : public data::Rows {
- public:
-  explicit RandomRows(const Plan& plan)
-      : random_(plan.config.seed, "bench"),
-        length_(plan.config.train.seq_len.value()),
-        vocab_(plan.shape.vocab) {}
-
-  int64_t rows_per_epoch() const override { return 1; }
-
-  data::Batch read(int64_t first, int64_t count) const override {
-    data::Batch batch{.rows = count, .length = length_};
-    for (int64_t token = first * length_; token < (first + count) * length_; ++token) {
-      batch.inputs.push_back(static_cast<int32_t>(random_.bits(token) % vocab_));
-      batch.targets.push_back(static_cast<int32_t>(random_.bits(token + 1) % vocab_));
-      batch.positions.push_back(static_cast<int32_t>(token % length_));
+data::Portion random_rows(const Plan& plan, int64_t first_row) {
+  const Random random(plan.config.seed, "bench");
+  const int64_t length = plan.config.train.seq_len.value();
+  const data::Dealing dealing = plan.dealing();
+  data::Portion portion;
+  for (int64_t row = 0; row < dealing.batch_size; ++row) {
+    if (row % dealing.micro_batch == 0) portion.batches.push_back({.length = length});
+    data::Batch& batch = portion.batches.back();
+    ++batch.rows;
+    for (int32_t column = 0; column < length; ++column) {
+      const int64_t token = (first_row + row) * length + column;
+      batch.inputs.push_back(static_cast<int32_t>(random.bits(token) % plan.shape.vocab));
+      batch.targets.push_back(static_cast<int32_t>(random.bits(token + 1) % plan.shape.vocab));
+      batch.positions.push_back(column);
     }
-    return batch;
   }
-
- private:
-  Random random_;
-  int64_t length_;
-  int64_t vocab_;
-};
+  return portion;
+}
 
 struct Timings {
   std::vector<double> steps;
@@ -46,7 +40,6 @@ struct Timings {
 };
 
 Timings time_steps(const Plan& plan, const BenchmarkOptions& options) {
-  const RandomRows rows(plan);
   Trainer trainer(plan);
   trainer.start_fresh();
   Timings timings;
@@ -57,7 +50,7 @@ Timings time_steps(const Plan& plan, const BenchmarkOptions& options) {
                          : count >= kFewestSteps && total >= kUsualSeconds;
   };
   for (int64_t step = 0; !enough(); ++step) {
-    const double seconds = trainer.step(rows).seconds;
+    const double seconds = trainer.step(random_rows(plan, trainer.position.rows)).seconds;
     if (step == 0) timings.first_step_seconds = seconds_since_launch();
     if (step < options.warmup) continue;
     timings.steps.push_back(seconds);

@@ -13,7 +13,7 @@
 namespace ingot::train {
 namespace {
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 constexpr std::string_view kPrefix = "step-";
 constexpr const char* kManifest = "manifest.json";
 constexpr const char* kWeights = "weights.safetensors";
@@ -39,6 +39,13 @@ struct LaterFormat {
   int64_t version;
 };
 
+/// Format 1 had one source, which was never streamed, and its position was a count of rows.
+void upgrade_from_format_1(Json& manifest) {
+  manifest["data_position"] = Json::array({Json{{"row", manifest.at("rows")}}});
+  manifest["chosen"]["data.stream"] = false;
+  manifest["findings"] = Json::object();
+}
+
 Checkpoint read_verified(const fs::path& folder) {
   Json manifest = read_json_object(folder / kManifest);
   const auto version = manifest.at("format_version").get<int64_t>();
@@ -54,11 +61,14 @@ Checkpoint read_verified(const fs::path& folder) {
   for (const char* name : {kWeights, kOptimizer}) {
     verify(name, file_checksum(folder / name), manifest.at("files").at(name));
   }
+  if (version == 1) upgrade_from_format_1(manifest);
   return {
       .folder = folder,
-      .position = {manifest.at("step"), manifest.at("rows"), manifest.at("tokens")},
+      .position = {manifest.at("step"), manifest.at("rows"), manifest.at("tokens"),
+                   manifest.at("data_position")},
       .config = manifest.at("config"),
       .chosen = manifest.at("chosen"),
+      .findings = manifest.at("findings"),
       .data_fingerprint = manifest.at("data_fingerprint"),
   };
 }
@@ -82,9 +92,11 @@ void save_checkpoint(const fs::path& checkpoints, const Plan& plan, const Traine
       {"step", at.step},
       {"rows", at.rows},
       {"tokens", at.tokens},
+      {"data_position", at.data},
       {"data_fingerprint", plan.dataset->fingerprint()},
       {"config", config::to_json(plan.resolved())},
       {"chosen", plan.chosen},
+      {"findings", plan.findings},
   };
   const auto write = [&](const char* name, const params::NamedTensors& tensors) {
     params::write_safetensors(staged.path() / name, tensors, at::kFloat);

@@ -13,8 +13,9 @@ namespace ingot::train {
 struct Checkpoint {
   fs::path folder;
   Position position;
-  Json config;  // every key, resolved
-  Json chosen;  // Plan::chosen
+  Json config;    // every key, resolved
+  Json chosen;    // Plan::chosen
+  Json findings;  // Plan::findings
   std::string data_fingerprint;
 };
 

@@ -45,7 +45,7 @@ int64_t default_tokens(const RunConfig& run, DataSize data, int64_t parameters) 
 
 }  // namespace
 
-void choose_shape(RunConfig& run, DataSize data) {
+void choose_shape(RunConfig& run, DataSize data, int64_t usual_seq_len) {
   const int64_t tokens = data.value_or(kAssumedTokens);
   const Preset& preset = *std::ranges::lower_bound(kPresets, tokens, {}, &Preset::most_tokens);
   model::ShapeConfig& shape = run.model.shape;
@@ -55,6 +55,7 @@ void choose_shape(RunConfig& run, DataSize data) {
 
   int64_t seq_len = preset.seq_len;
   if (run.model.from) seq_len = std::clamp<int64_t>(power_of_two_below(tokens / 64), seq_len, 1024);
+  seq_len = std::max(seq_len, usual_seq_len);
   seq_len = run.train.seq_len.value_or(
       std::min(seq_len, shape.max_position_embeddings.value_or(seq_len)));
   run.train.seq_len = seq_len;

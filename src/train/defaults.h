@@ -10,8 +10,8 @@ namespace ingot::train {
 /// The training tokens in one epoch; empty when planning without data.
 using DataSize = std::optional<int64_t>;
 
-/// The width, depth, row length and context.
-void choose_shape(RunConfig& run, DataSize data);
+/// The width, depth, row length and context. `usual_seq_len` is that of data::Dataset.
+void choose_shape(RunConfig& run, DataSize data, int64_t usual_seq_len);
 
 /// The batch size and the number of steps.
 void choose_length(RunConfig& run, DataSize data, int64_t rows_per_epoch, int64_t parameters);

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "model/cost.h"
 #include "ops/device.h"
 #include "ops/gemm.h"
@@ -28,9 +31,31 @@ double peak_flops(const Plan& plan) {
                                 /*seconds=*/0.1);
 }
 
+/// Of rows without their padding.
+struct RowLengths {
+  double rows = 0;
+  double sum = 0;
+  double squares = 0;
+
+  void add(const std::vector<int32_t>& lengths) {
+    for (const double length : lengths) {
+      rows += 1;
+      sum += length;
+      squares += length * length;
+    }
+  }
+
+  Json metrics(int64_t seq_len) const {
+    const double variance = std::max(squares - sum * sum / rows, 0.0) / std::max(rows - 1, 1.0);
+    return {{"padding/efficiency", sum / (rows * static_cast<double>(seq_len))},
+            {"padding/avg_length", sum / rows},
+            {"padding/std_length", std::sqrt(variance)}};
+  }
+};
+
 class MetricsLog final : public Observer {
  public:
-  MetricsLog(const Plan& plan, const RunFolder& folder, Position start)
+  MetricsLog(const Plan& plan, const RunFolder& folder, const Position& start)
       : plan_(&plan),
         file_(rewound(folder.metrics(), start.step), OutputFile::Mode::kAppend),
         peak_tokens_per_second_(
@@ -40,8 +65,9 @@ class MetricsLog final : public Observer {
   void after_step(StepEvent& event) override {
     const StepResult& result = event.result;
     unlogged_.tokens += static_cast<double>(plan_->step_tokens());
-    unlogged_.seconds += result.seconds;
-    unlogged_.data_wait_seconds += result.data_wait_seconds;
+    unlogged_.seconds += result.seconds + event.data_wait_seconds;
+    unlogged_.data_wait_seconds += event.data_wait_seconds;
+    for (const auto& batch : event.rows.batches) unlogged_.lengths.add(batch.filled);
     if (!event.due(plan_->config.log.every) && !event.last && event.extra.empty()) return;
 
     const Position& at = event.trainer.position;
@@ -50,19 +76,19 @@ class MetricsLog final : public Observer {
         {"step", at.step},
         {"tokens", at.tokens},
         {"rows", at.rows},
-        {"epoch",
-         static_cast<double>(at.rows) / static_cast<double>(plan_->rows->rows_per_epoch())},
         {"loss", result.loss},
         {"grad_norm", result.grad_norm},
         {"lr", result.lr},
         {"tokens_per_second", speed},
         {"mfu", speed / peak_tokens_per_second_},
-        {"step_seconds", result.seconds},
+        {"step_seconds", result.seconds + event.data_wait_seconds},
         {"data_wait_seconds", unlogged_.data_wait_seconds},
         {"peak_memory_bytes", ops::peak_memory_bytes(plan_->runtime.device)},
         {"ranks", 1},
     };
     if (plan_->config.train.z_loss > 0) line["z_loss"] = result.z_loss;
+    line.update(event.rows.metrics);
+    if (plan_->rows->pads()) line.update(unlogged_.lengths.metrics(plan_->rows->seq_len()));
     line.update(event.extra);
     file_.write(json_line(line));
     unlogged_ = {};
@@ -75,6 +101,7 @@ class MetricsLog final : public Observer {
     double tokens = 0;
     double seconds = 0;
     double data_wait_seconds = 0;
+    RowLengths lengths;
   };
 
   const Plan* plan_;
@@ -86,7 +113,7 @@ class MetricsLog final : public Observer {
 }  // namespace
 
 std::unique_ptr<Observer> make_metrics_log(const Plan& plan, const RunFolder& folder,
-                                           Position start) {
+                                           const Position& start) {
   return std::make_unique<MetricsLog>(plan, folder, start);
 }
 

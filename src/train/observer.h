@@ -11,6 +11,8 @@ namespace ingot::train {
 /// A finished step, as it passes from observer to observer.
 struct StepEvent {
   const Trainer& trainer;
+  const data::Portion& rows;
+  double data_wait_seconds;
   StepResult result;
   bool last;      // the run is complete
   bool stopping;  // it ends here for now, to be resumed
@@ -27,6 +29,8 @@ class Observer {
  public:
   virtual ~Observer() = default;
   virtual void after_step(StepEvent& event) = 0;
+  /// The run ends between two steps, for want of data.
+  virtual void cut_short(const Trainer& /*trainer*/) {}
   /// Returns once all that it has written is on the disk.
   virtual void sync() {}
 };
@@ -35,11 +39,12 @@ class Observer {
 std::unique_ptr<Observer> make_validator(const Plan& plan);
 /// Appends to metrics.jsonl, after dropping any lines past `start`.
 std::unique_ptr<Observer> make_metrics_log(const Plan& plan, const RunFolder& folder,
-                                           Position start);
-std::unique_ptr<Observer> make_progress_display(const Plan& plan, Position start);
+                                           const Position& start);
+std::unique_ptr<Observer> make_progress_display(const Plan& plan, const Position& start);
 /// Saves checkpoints, and the model at the end. It syncs `log` first, so no saved step lacks its
 /// line.
-std::unique_ptr<Observer> make_saver(const Plan& plan, const RunFolder& folder, Observer& log);
+std::unique_ptr<Observer> make_saver(const Plan& plan, const RunFolder& folder, Observer& log,
+                                     const Position& start);
 
 /// Whether OUT/model is there, in the type that the plan asks for.
 bool is_exported(const Plan& plan, const RunFolder& folder);

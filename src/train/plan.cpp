@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "base/checksum.h"
 #include "base/console.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "data/documents.h"
+#include "data/catalog.h"
 #include "model/decoder.h"
 #include "ops/device.h"
 #include "train/defaults.h"
@@ -21,12 +22,13 @@ void open_source(const config::Value& given, Plan& plan) {
                       .cause = "model.from is set too, and brings its own shape",
                       .fix = "keep model.from for its weights, or model.config for fresh ones"});
   }
-  const auto path = named.from ? named.from : named.config;
-  if (!path) return;
-  RunConfig defaults{.model = plan.source.emplace(*path).config()};
+  const auto name = named.from ? named.from : named.config;
+  if (!name) return;
+  RunConfig defaults{
+      .model = plan.source.emplace(name->source, /*weights=*/named.from.has_value()).config()};
   if (const auto dropout = plan.source->fields().value("attention_dropout", Json());
       dropout.is_number() && dropout > 0) {
-    console::warn(fmt::format("{}: its attention_dropout is not applied", path->string()));
+    console::warn(fmt::format("{}: its attention_dropout is not applied", name->source));
   }
   model::ShapeConfig& shape = defaults.model.shape;
   if (given.find("model.rope_parameters") != nullptr) shape.rope_scaling.reset();
@@ -38,28 +40,24 @@ void open_source(const config::Value& given, Plan& plan) {
   }
 }
 
-bool reads_text(const data::DataConfig& config) {
-  const auto is_text = [](const data::Paths& paths, const std::string& key) {
-    return !paths.items.empty() && !data::is_token_file(data::list_files(paths, key).front());
-  };
-  return is_text(config.train.value_or(data::Paths()), "data.train") ||
-         is_text(config.valid.paths, "data.valid");
-}
-
-void choose_tokenizer(Plan& plan) {
+void choose_tokenizer(const data::Catalog& catalog, Plan& plan) {
   RunConfig& run = plan.config;
   const bool named = run.text.tokenizer.has_value();
   try {
     plan.tokenizer = run.text.load(plan.source ? &*plan.source : nullptr);
   } catch (const InputError& error) {
-    if (named || reads_text(run.data)) throw;
+    if (named || catalog.holds_text()) throw;
     console::warn(fmt::format("{}: {}; the run needs no tokenizer, and saves its model without one",
                               error.problem().place, error.problem().cause));
     run.text.tokenizer.reset();
   }
   if (run.model.from && named) model::check_same_tokens(*plan.tokenizer, plan.source.value());
+  if (const auto folder = catalog.prepared_tokenizer(); folder && !plan.tokenizer) {
+    run.text.tokenizer = model::TokenizerName{*folder};
+    plan.tokenizer = run.text.load(nullptr);
+  }
   const bool lacks_vocabulary = !run.data.has_train() && !run.model.shape.vocab_size;
-  if (plan.tokenizer || !(reads_text(run.data) || lacks_vocabulary)) return;
+  if (plan.tokenizer || !(catalog.holds_text() || lacks_vocabulary)) return;
   run.text.tokenizer = model::TokenizerName{std::string(text::kBytesTokenizer)};
   plan.tokenizer = run.text.load(nullptr);
   if (run.model.from && run.model.shape.vocab_size != plan.tokenizer->size()) {
@@ -75,15 +73,26 @@ bool has_source_tokens(const Plan& plan, bool tokenizer_named) {
   return text::has_tokenizer(plan.source->path());
 }
 
-void open_data(Plan& plan) {
+void open_data(const data::Catalog& catalog, Plan& plan) {
   auto& vocab_size = plan.config.model.shape.vocab_size;
   if (plan.tokenizer) {
     vocab_size = vocab_size.value_or(plan.tokenizer->size());
     model::check_fits(*plan.tokenizer, *vocab_size);
   }
   if (!plan.config.data.has_train()) return;
-  plan.dataset = std::make_unique<data::Dataset>(plan.config.data, plan.tokenizer, vocab_size);
-  vocab_size = vocab_size.value_or(plan.dataset->largest_id() + 1);
+  plan.dataset = std::make_unique<data::Dataset>(catalog, plan.tokenizer, vocab_size);
+  if (!vocab_size) vocab_size = plan.dataset->largest_id() + 1;
+}
+
+/// Counting the rows of a stream reads all of it, so the count is kept with what it depends on.
+int64_t exact_rows_per_epoch(Plan& plan) {
+  const auto basis =
+      checksum(fmt::format("{} {} {} {}", plan.dataset->fingerprint(), plan.config.seed,
+                           plan.rows->seq_len(), to_yaml(*plan.resolved().find("data"))));
+  Json& counted = plan.findings["rows_per_epoch"];
+  if (!counted.contains(basis))
+    counted = Json::object({{basis, plan.rows->count_rows_per_epoch()}});
+  return counted[basis];
 }
 
 /// A source model's context grows to what it is trained on; one that the user set must suffice.
@@ -120,20 +129,23 @@ Json choices_between(const config::Value& before, RunConfig& after) {
 
 }  // namespace
 
-Plan make_plan(const config::Settings& settings) {
-  Plan plan{.config = read_run_config(settings.root())};
+Plan make_plan(const config::Settings& settings, const Json& findings) {
+  Plan plan{.config = read_run_config(settings.root()), .findings = findings};
   open_source(settings.root(), plan);
   RunConfig& run = plan.config;
   const auto before = plan.resolved();
   const bool length_given = run.train.tokens || run.train.epochs;
   plan.runtime = run.runtime.start();
-  choose_tokenizer(plan);
+  const data::Catalog catalog(run.data, findings.value("revisions", Json::object()));
+  run.data = catalog.config;
+  plan.findings["revisions"] = catalog.pins;
+  choose_tokenizer(catalog, plan);
   plan.has_source_tokens =
       has_source_tokens(plan, /*tokenizer_named=*/!before.find("tokenizer")->is("auto"));
-  open_data(plan);
+  open_data(catalog, plan);
 
-  const DataSize data = plan.dataset ? DataSize(plan.dataset->train_tokens()) : std::nullopt;
-  choose_shape(run, data);
+  DataSize data = plan.dataset ? DataSize(plan.dataset->train_tokens()) : std::nullopt;
+  choose_shape(run, data, plan.dataset ? plan.dataset->usual_seq_len() : 0);
   run.model.shape.unify_rope();
   check_context(settings.root(), run);
   plan.shape = run.model.shape.settle();
@@ -144,8 +156,9 @@ Plan make_plan(const config::Settings& settings) {
   if (plan.dataset) {
     plan.rows = plan.dataset->train_rows(run.train.seq_len.value(), run.seed);
     plan.validation = ValidationSet(*plan.dataset, plan.tokenizer.get(), run.eval.scoring);
+    if (plan.rows->pads()) data = plan.rows->rows_per_epoch() * plan.rows->seq_len();
   }
-  choose_length(run, data, plan.rows ? plan.rows->rows_per_epoch() : 0,
+  choose_length(run, data, plan.rows && run.train.epochs ? exact_rows_per_epoch(plan) : 0,
                 params::parameter_count(units));
   choose_rate(run, plan.shape);
   choose_validation(run, plan.validation.tokens());
@@ -174,9 +187,10 @@ std::string Plan::summary() const {
       "model    {}, {} parameters: depth {}, width {}, heads {}, vocabulary {}; {}\n",
       config.model.arch, count(params::parameter_count(model::Decoder::parameters(shape))),
       shape.layers, shape.width, shape.heads, shape.vocab,
-      config.model.from ? "from " + config.model.from->string() : "fresh weights");
-  for (const auto& line : dataset ? dataset->summary() : std::vector<std::string>()) {
-    text += fmt::format("data     {}\n", line);
+      config.model.from ? "from " + config.model.from->source : "fresh weights");
+  if (rows) {
+    for (const auto& line : rows->summary()) text += fmt::format("data     {}\n", line);
+    text += fmt::format("data     {}\n", validation.summary());
   }
   text += fmt::format("length   {} steps of {} x {} = {} tokens", steps(),
                       config.train.batch_size.value(), config.train.seq_len.value(),

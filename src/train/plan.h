@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "config/settings.h"
+#include "data/loader.h"
 #include "model/folder.h"
 #include "train/memory.h"
 #include "train/run_config.h"
@@ -15,7 +16,7 @@
 namespace ingot::train {
 
 /// A run with its inputs opened and checked and every `auto` chosen. No weight is allocated, and
-/// nothing is written.
+/// nothing is written but caches.
 struct Plan {
   RunConfig config;
   Json chosen = Json::object();  // by full key, the values that ingot picked
@@ -25,13 +26,18 @@ struct Plan {
   std::optional<model::ModelFolder> source;          // of model.from or model.config
   std::shared_ptr<const text::Tokenizer> tokenizer;  // null for token files that name none
   std::unique_ptr<data::Dataset> dataset;            // null without data.train
-  std::unique_ptr<data::Rows> rows;                  // the same
+  std::optional<data::Mixture> rows;                 // the same
   ValidationSet validation;
   bool has_source_tokens = false;  // ids mean what they do in `source`
+  /// What planning found out that a resume must not find again: hub revisions, and counted rows.
+  Json findings = Json::object();
 
   int64_t steps() const { return config.train.steps.value(); }
   int64_t step_tokens() const {
     return config.train.batch_size.value() * config.train.seq_len.value();
+  }
+  data::Dealing dealing() const {
+    return {config.train.batch_size.value(), config.train.micro_batch.value()};
   }
 
   /// Every key, resolved.
@@ -40,6 +46,7 @@ struct Plan {
   std::string summary() const;
 };
 
-Plan make_plan(const config::Settings& settings);
+/// `findings` are those of an earlier plan of the same run.
+Plan make_plan(const config::Settings& settings, const Json& findings = Json::object());
 
 }  // namespace ingot::train

@@ -33,11 +33,12 @@ bool allows(const std::string& allowed, const std::string& key) {
                             std::pair<std::string_view, std::string_view>(allowed, key)) > 0;
 }
 
-/// Where the data and the tokenizer lie does not matter; the training tokens do. Validation files
-/// change nothing that is trained, unlike a share that is kept out.
+/// Where the data, the tokenizer and the template lie does not matter; the training tokens do.
+/// Validation files change nothing that is trained, unlike a share that is kept out.
 bool is_only_a_place(const std::string& key, const config::Value& stored, const RunConfig& now) {
-  if (key != "data.valid") return key == kDataKey || key == "tokenizer";
-  const bool was_paths = stored.kind == config::Value::Kind::kList || stored.text.starts_with('/');
+  if (key != "data.valid")
+    return key == kDataKey || key == "tokenizer" || key == "data.chat_template";
+  const bool was_paths = !stored.items.empty() || stored.text.find('/') != std::string::npos;
   return was_paths && now.data.valid.kind == data::Validation::Kind::kPaths;
 }
 
@@ -91,7 +92,7 @@ Plan plan_resume(config::Settings settings, const Checkpoint& checkpoint,
       kept[name] = value;
     }
   }
-  Plan plan = make_plan(settings);
+  Plan plan = make_plan(settings, checkpoint.findings);
   if (kept.contains("train.steps") && kept["train.steps"] != plan.steps())
     kept.erase("train.steps");
   plan.chosen.update(kept);

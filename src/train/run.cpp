@@ -5,7 +5,9 @@
 #include "base/console.h"
 #include "base/error.h"
 #include "base/stop_signals.h"
+#include "base/stopwatch.h"
 #include "ops/device.h"
+#include "train/chat_markers.h"
 #include "train/observer.h"
 #include "train/resume.h"
 
@@ -48,16 +50,40 @@ void refuse_orphaned_model(const RunFolder& folder) {
   });
 }
 
-Outcome train_to_end(const Plan& plan, const RunFolder& folder, Trainer& trainer) {
+/// Empty if a signal came while it waited. Then, or on a fault in the data, the steps made so far
+/// are saved.
+std::optional<data::Portion> next_rows(data::Loader& loader, const Trainer& trainer,
+                                       Observer& saver) {
+  std::optional<data::Portion> rows;
+  try {
+    rows = loader.next(StopSignals::requested);
+  } catch (...) {
+    saver.cut_short(trainer);
+    console::note(fmt::format("Saved at step {}, since the data for the next cannot be read.",
+                              trainer.position.step));
+    throw;
+  }
+  if (!rows) saver.cut_short(trainer);
+  return rows;
+}
+
+Outcome train_to_end(const Plan& plan, const RunFolder& folder, Trainer& trainer,
+                     data::Loader& loader) {
   const StopSignals signals;
   const auto validator = make_validator(plan);
   const auto log = make_metrics_log(plan, folder, trainer.position);
   const auto display = make_progress_display(plan, trainer.position);
-  const auto saver = make_saver(plan, folder, *log);
+  const auto saver = make_saver(plan, folder, *log, trainer.position);
   while (true) {
-    const StepResult result = trainer.step(*plan.rows);
+    const Stopwatch clock;
+    const auto rows = next_rows(loader, trainer, *saver);
+    if (!rows) return Outcome::kStopped;
+    const double waited = clock.seconds();
+    const StepResult result = trainer.step(*rows);
     const int64_t step = trainer.position.step;
     StepEvent event{.trainer = trainer,
+                    .rows = *rows,
+                    .data_wait_seconds = waited,
                     .result = result,
                     .last = step == plan.steps(),
                     .stopping = StopSignals::requested() || step == plan.config.train.stop_at};
@@ -89,20 +115,23 @@ Outcome run(const config::Settings& settings, const RunOptions& options) {
 
   require_memory(plan.memory, ops::memory_bytes(plan.runtime.device));
   console::note(plan.summary());
+  data::Loader loader(*plan.rows, plan.dealing(), checkpoint ? checkpoint->position.data : Json());
   Trainer trainer(plan);
   if (checkpoint) {
     load_checkpoint(*checkpoint, trainer);
     console::note(fmt::format("Resuming from {}.", checkpoint->folder.string()));
   } else {
     trainer.start_fresh();
+    warn_of_untrained_markers(plan, trainer.model.store());
   }
+  if (!complete) loader.wait();
   folder.claim();
   if (options.restart) folder.clear();
   folder.write_config(plan.resolved());
 
   if (complete) {
     export_model(plan, folder, trainer);
-  } else if (train_to_end(plan, folder, trainer) == Outcome::kStopped) {
+  } else if (train_to_end(plan, folder, trainer, loader) == Outcome::kStopped) {
     console::note(fmt::format("Stopped and saved at step {} of {}. Run it again to go on.",
                               trainer.position.step, plan.steps()));
     return Outcome::kStopped;

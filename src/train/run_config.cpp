@@ -84,10 +84,7 @@ fs::path RunConfig::folder() const {
     throw InputError({.key = "out", .cause = "it is empty", .fix = "name a folder for the run"});
   }
   if (out) return config::expand_home(*out);
-  std::string name = data.train ? absolute_path(data.train->items.at(0)).stem().string() : "";
-  std::erase_if(name, [](char letter) {
-    return std::string_view("*?[]").find(letter) != std::string_view::npos;
-  });
+  const std::string name = data.train ? data::short_name(*data.train) : "";
   return fs::path("runs") / (name.empty() ? "run" : name);
 }
 

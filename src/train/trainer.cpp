@@ -29,20 +29,14 @@ void Trainer::start_fresh() {
   }
 }
 
-StepResult Trainer::step(const data::Rows& rows) {
+StepResult Trainer::step(const data::Portion& rows) {
   const RunConfig& run = plan_->config;
   const int64_t step = position.step + 1;
   const int64_t batch_size = run.train.batch_size.value();
-  const int64_t micro_batch = run.train.micro_batch.value();
   const Stopwatch clock;
 
-  std::vector<data::Batch> batches;
   double targets = 0;
-  for (int64_t first = 0; first < batch_size; first += micro_batch) {
-    batches.push_back(rows.read(position.rows + first, std::min(micro_batch, batch_size - first)));
-    targets += static_cast<double>(batches.back().counted_targets());
-  }
-  const double data_wait_seconds = clock.seconds();
+  for (const auto& batch : rows.batches) targets += static_cast<double>(batch.counted_targets());
 
   // Each micro-batch is weighted by the targets of the whole step, so gradients simply add up.
   const ops::LossOptions loss{.scale = 1 / std::max(targets, 1.0),
@@ -50,7 +44,7 @@ StepResult Trainer::step(const data::Rows& rows) {
                               .chunk = run.train.loss_chunk.value()};
   model.store().drop_gradients();
   model::LossSums sums;
-  for (const auto& batch : batches) {
+  for (const auto& batch : rows.batches) {
     sums += model.accumulate(batch, loss, run.train.recompute == Recompute::kFull);
   }
 
@@ -65,14 +59,14 @@ StepResult Trainer::step(const data::Rows& rows) {
   const double factor = run.schedule.factor(step, plan_->steps());
   const double clipping = run.train.clip > 0 ? std::min(1.0, run.train.clip / (norm + 1e-6)) : 1;
   optimizer.apply({.step = step, .rate_factor = factor, .grad_scale = clipping});
-  position = {step, position.rows + batch_size, position.tokens + plan_->step_tokens()};
+  position = {step, position.rows + batch_size, position.tokens + plan_->step_tokens(),
+              rows.position};
 
   return {.loss = cross_entropy / targets,
           .z_loss = z_loss / targets,
           .grad_norm = norm,
           .lr = run.optim.base.lr.value() * factor,
-          .seconds = clock.seconds(),
-          .data_wait_seconds = data_wait_seconds};
+          .seconds = clock.seconds()};
 }
 
 void Trainer::require_finite_weights() const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "data/dataset.h"
+#include "data/loader.h"
 #include "model/decoder.h"
 #include "optim/optimizer.h"
 #include "train/plan.h"
@@ -13,6 +13,7 @@ struct Position {
   int64_t step = 0;
   int64_t rows = 0;
   int64_t tokens = 0;
+  Json data;  // the loader's position
 };
 
 struct StepResult {
@@ -21,7 +22,6 @@ struct StepResult {
   double grad_norm;
   double lr;
   double seconds;
-  double data_wait_seconds;
 };
 
 /// The loss or the weights have stopped being finite numbers.
@@ -39,8 +39,9 @@ class Trainer {
   /// Loads model.from, or draws fresh weights.
   void start_fresh();
 
-  /// Trains on the next rows. Throws Diverged, having changed nothing, on a non-finite gradient.
-  StepResult step(const data::Rows& rows);
+  /// Trains on the rows of the next step. Throws Diverged, having changed nothing, on a non-finite
+  /// gradient.
+  StepResult step(const data::Portion& rows);
 
   /// Throws Diverged if an update has overflowed the weights.
   void require_finite_weights() const;

@@ -1,25 +1,53 @@
 #include "train/validation.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/units.h"
+
 namespace ingot::train {
 
 ValidationSet::ValidationSet(const data::Dataset& dataset, const text::Tokenizer* tokenizer,
                              const infer::ScoringConfig& config)
-    : config_(config), rows_(dataset.valid_rows(config.seq_len.value())) {
-  config.warn_of_idle_keys(/*scores_text=*/!dataset.valid_texts().empty());
-  if (dataset.valid_texts().empty()) return;
-  auto& windows = texts_.emplace(*tokenizer, config);
-  for (const auto& text : dataset.valid_texts()) {
-    if (!windows.add(text)) break;
+    : origin_(dataset.valid_origin()) {
+  int64_t wanted = config.rows.value_or(std::numeric_limits<int64_t>::max());
+  for (auto& rows : dataset.valid_rows(config.seq_len.value(), wanted)) {
+    const int64_t count = std::min(wanted, rows->size());
+    wanted -= count;
+    if (count > 0) rows_.push_back({std::move(rows), count});
   }
+  config.warn_of_idle_keys(dataset.has_valid_text(), !rows_.empty());
+  if (!dataset.has_valid_text()) return;
+  auto& windows = texts_.emplace(*tokenizer, config);
+  dataset.for_each_valid_text([&](std::string_view text) { return windows.add(text); });
 }
 
 int64_t ValidationSet::tokens() const {
-  if (texts_) return texts_->tokens();
-  return rows_ ? infer::rows_to_score(*rows_, config_) * config_.seq_len.value() : 0;
+  int64_t tokens = texts_ ? texts_->tokens() : 0;
+  for (const auto& [rows, count] : rows_) tokens += count * rows->length();
+  return tokens;
 }
 
-infer::Score ValidationSet::score(const model::Decoder& model) const {
-  return texts_ ? texts_->score(model) : infer::score_rows(model, *rows_, config_);
+std::string ValidationSet::summary() const {
+  if (tokens() == 0) return "no validation data";
+  return fmt::format("validating on {} tokens {}", format_count(static_cast<double>(tokens())),
+                     origin_);
+}
+
+infer::Score ValidationSet::score(const model::Decoder& model,
+                                  const std::function<void(int64_t)>& report) const {
+  infer::Score total = texts_ ? texts_->score(model, report) : infer::Score();
+  int64_t done = total.tokens;
+  for (const auto& [rows, count] : rows_) {
+    const auto part = infer::score_rows(model, *rows, count, [&](int64_t tokens) {
+      if (report) report(done + tokens);
+    });
+    total = {.nll = total.nll + part.nll, .tokens = total.tokens + part.tokens};
+    done += count * rows->length();
+  }
+  return total;
 }
 
 }  // namespace ingot::train

@@ -14,33 +14,25 @@ train::Plan plan_with(const std::vector<std::string>& arguments) {
   return train::make_plan(settings);
 }
 
+data::Portion first_rows(const train::Plan& plan) {
+  return data::Loader(*plan.rows, plan.dealing()).next().value();
+}
+
 /// Row r counts only its first `counted[r]` targets.
-class MaskedRows final : public data::Rows {
- public:
-  MaskedRows(const data::Rows& rows, std::vector<int64_t> counted)
-      : rows_(&rows), counted_(std::move(counted)) {}
-
-  int64_t rows_per_epoch() const override { return rows_->rows_per_epoch(); }
-  data::Batch read(int64_t first, int64_t count) const override {
-    auto batch = rows_->read(first, count);
-    for (int64_t token = 0; token < count * batch.length; ++token) {
-      if (token % batch.length >= counted_.at(first + token / batch.length))
-        batch.targets[token] = data::kIgnored;
-    }
-    return batch;
-  }
-
- private:
-  const data::Rows* rows_;
-  std::vector<int64_t> counted_;
-};
-
 train::StepResult first_step(const std::vector<std::string>& arguments,
                              const std::vector<int64_t>& counted) {
   const auto plan = plan_with(arguments);
   train::Trainer trainer(plan);
   trainer.start_fresh();
-  return trainer.step(MaskedRows(*plan.rows, counted));
+  auto rows = first_rows(plan);
+  int64_t token = 0;
+  for (auto& batch : rows.batches) {
+    for (int32_t& target : batch.targets) {
+      if (token % batch.length >= counted.at(token / batch.length)) target = data::kIgnored;
+      ++token;
+    }
+  }
+  return trainer.step(rows);
 }
 
 TEST(Trainer, AccumulationWeighsEveryTargetAlike) {
@@ -65,7 +57,7 @@ TEST(Trainer, ANonFiniteGradientIsNeverApplied) {
   const auto& units = trainer.model.store().units();
   units.back().master[0] = std::numeric_limits<float>::infinity();
   const auto before = units[1].master.clone();
-  EXPECT_THROW(trainer.step(*plan.rows), train::Diverged);
+  EXPECT_THROW(trainer.step(first_rows(plan)), train::Diverged);
   EXPECT_TRUE(units[1].master.equal(before));
   EXPECT_EQ(trainer.position.step, 0);
 }
@@ -76,9 +68,9 @@ TEST(Trainer, ASteadyStepTakesNothingFromTheSystemAndKeepsNothing) {
     const auto plan = plan_with({variant});
     train::Trainer trainer(plan);
     trainer.start_fresh();
-    trainer.step(*plan.rows);
+    trainer.step(first_rows(plan));
     const auto before = MemoryPool::global().stats();
-    for (int step = 0; step < 5; ++step) trainer.step(*plan.rows);
+    for (int step = 0; step < 5; ++step) trainer.step(first_rows(plan));
     EXPECT_GT(before.in_use, 0);
     EXPECT_EQ(MemoryPool::global().stats().in_use, before.in_use) << variant;
     EXPECT_EQ(MemoryPool::global().stats().system_allocations, before.system_allocations)
