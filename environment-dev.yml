@@ -25,3 +25,8 @@ dependencies:
   - compiler-rt22=22.1  # libFuzzer and the sanitizers
   - shellcheck=0.11
   - cxx-compiler=2.0  # torch.compile builds its kernels with it
+  - pip
+  # conda-forge's builds of these need an older protobuf than its PyTorch does.
+  - pip:
+      - tensorboard==2.22.*
+      - wandb==0.32.*

@@ -149,7 +149,9 @@ void Monitor::finish(bool complete) {
 void remove_logs(const fs::path& run_folder) {
   const RunFiles run{run_folder};
   for (const auto& path : {run.page(), run.csv(), run.tensorboard(), run.wandb()}) {
-    fs::remove_all(path);
+    std::error_code error;
+    fs::remove_all(path, error);
+    if (error) console::warn(fmt::format("cannot remove {}: {}", path.string(), error.message()));
   }
 }
 

@@ -24,12 +24,18 @@ double unbroken_start(const RunFiles& run) {
   return seconds_since_1970() - seconds;
 }
 
-/// Removes the event files that ingot wrote, and names a new one that sorts after them.
+/// Drops the events that ingot wrote, and names a new file that sorts after theirs. The last file
+/// stays, empty: TensorBoard's Python loader never moves on from one that has vanished.
 fs::path replace_event_files(const fs::path& folder) {
   constexpr std::string_view kExtension = ".ingot";
   fs::create_directories(folder);
   for (const auto& entry : fs::directory_iterator(folder)) {
-    if (entry.path().extension() == kExtension) fs::remove(entry.path());
+    if (entry.path().extension() != kExtension) continue;
+    if (entry.file_size() == 0) {
+      fs::remove(entry.path());
+    } else {
+      fs::resize_file(entry.path(), 0);
+    }
   }
   return folder / fmt::format("events.out.tfevents.{:.6f}{}", seconds_since_1970(), kExtension);
 }

@@ -2,6 +2,35 @@ const MARGIN = { left: 58, right: 10, top: 8, bottom: 22 };
 const DRAG_PIXELS = 8;
 const MOST_MARKERS = 60;
 
+function paintLine(pen, pixels, dashes) {
+  Object.assign(pen, { globalAlpha: 1, lineWidth: 1.6 });
+  pen.setLineDash(dashes);
+  pen.beginPath();
+  for (const pixel of pixels) pen.lineTo(...pixel);
+  pen.stroke();
+  if (pixels.length > MOST_MARKERS) return;
+  for (const pixel of pixels) {
+    pen.beginPath();
+    pen.arc(...pixel, 2.2, 0, 2 * Math.PI);
+    pen.fill();
+  }
+}
+
+/** Shades each column of pixels between its extremes. Pale strokes would add up to a solid. */
+function paintEnvelope(pen, pixels) {
+  const columns = [];
+  for (const [left, top] of pixels) {
+    if (columns.length === 0 || left - columns.at(-1).left >= 1) columns.push({ left, tops: [] });
+    columns.at(-1).tops.push(top);
+  }
+  pen.beginPath();
+  for (const { left, tops } of columns) pen.lineTo(left, Math.min(...tops));
+  for (const { left, tops } of columns.reverse()) pen.lineTo(left, Math.max(...tops));
+  Object.assign(pen, { globalAlpha: 0.2, lineWidth: 1 });
+  pen.fill();
+  pen.stroke();
+}
+
 /**
  * One metric of all the runs. The page gives it `actions`: hover(x, chart), zoom(range),
  * toggleLog(metric) and, unless it always shows, remove(metric).
@@ -32,7 +61,8 @@ class Chart {
     this.x = new Scale(view.range, [0, this.width], view.logX);
     this.y = new Scale(this.#valueRange(view.logY), [this.height, 0], view.logY);
     setPressed(this.logButton, view.logY);
-    placed(this.overlay, { left: MARGIN.left, top: MARGIN.top, width: this.width, height: this.height });
+    placed(this.overlay, { left: MARGIN.left, top: MARGIN.top });
+    placed(this.overlay, { width: this.width, height: this.height });
     this.#paint();
     this.showHover(null);
   }
@@ -43,7 +73,7 @@ class Chart {
     const value = x === null ? this.curves[0]?.series.last : points[0]?.raw;
     this.readout.value = this.single ? format(value, this.unit) : "";
     this.overlay.replaceChildren();
-    if (x === null) return;
+    if (x === null || this.curves.length === 0) return;
     const left = this.x.pixel(x);
     this.overlay.append(placed(element("div.band"), { left }));
     for (const point of points) {
@@ -58,7 +88,8 @@ class Chart {
 
   #curve(run, { axis, memory }) {
     const series = run.series.get(this.metric);
-    const along = ({ steps, values }) => ({ xs: steps.map((step) => run.position(step, axis)), values });
+    const position = (step) => run.position(step, axis);
+    const along = ({ steps, values }) => ({ xs: steps.map(position), values });
     const line = along(series.means);
     if (this.smooth && memory > 0) line.values = series.smoothed(memory);
     return { run, series, line, outline: along(series.outline) };
@@ -104,19 +135,20 @@ class Chart {
     pen.rect(-3, -3, this.width + 6, this.height + 6);
     pen.clip();
     pen.lineJoin = "round";
-    for (const [part, alpha, lineWidth] of [["outline", 0.3, 1], ["line", 1, 1.6]]) {
-      for (const curve of this.curves) {
-        const color = style.getPropertyValue(curve.run.color);
-        Object.assign(pen, { strokeStyle: color, fillStyle: color, globalAlpha: alpha, lineWidth });
-        pen.setLineDash(part === "line" ? curve.run.dashes : []);
-        this.#paintLine(pen, curve[part], part === "line");
-      }
+    const use = ({ run }) => (pen.strokeStyle = pen.fillStyle = style.getPropertyValue(run.color));
+    for (const curve of this.curves) {
+      use(curve);
+      paintEnvelope(pen, this.#pixels(curve.outline));
+    }
+    for (const curve of this.curves) {
+      use(curve);
+      paintLine(pen, this.#pixels(curve.line), curve.run.dashes);
     }
   }
 
   #paintAxes(pen) {
     pen.beginPath();
-    for (const [value, label] of this.x.ticks(Math.ceil(this.width / 70), unitOf(this.axis))) {
+    for (const [value, label] of this.x.ticks(Math.ceil(this.width / 55), unitOf(this.axis))) {
       if (this.axis === "step" && !Number.isInteger(Number(value.toFixed(3)))) continue;
       const left = Math.round(this.x.pixel(value)) + 0.5;
       pen.moveTo(left, 0);
@@ -134,20 +166,11 @@ class Chart {
     pen.stroke();
   }
 
-  #paintLine(pen, part, mayMark) {
+  #pixels(part) {
     const { xs, values } = this.#visible(part);
-    const pixels = xs
+    return xs
       .map((x, index) => [this.x.pixel(x), this.y.pixel(values[index])])
       .filter((pixel) => pixel.every(Number.isFinite));
-    pen.beginPath();
-    for (const pixel of pixels) pen.lineTo(...pixel);
-    pen.stroke();
-    if (!mayMark || pixels.length > MOST_MARKERS) return;
-    for (const pixel of pixels) {
-      pen.beginPath();
-      pen.arc(...pixel, 2.2, 0, 2 * Math.PI);
-      pen.fill();
-    }
   }
 
   /** A list of one point, or of none if the run has none near `x` and in view. */
@@ -168,10 +191,14 @@ class Chart {
       .sort((a, b) => b.shown - a.shown)
       .map(({ run, series, index, raw, shown }) => {
         const notes = [`step ${formatStep(series.means.steps[index])}`];
-        if (series.width > 1) notes.push(series.extremes(index).map(show).join(" to "));
+        if (series.width > 1) {
+          const [low, high] = series.extremes(index);
+          notes.push(`from ${show(low.value)} to ${show(high.value)} at ${formatStep(high.step)}`);
+        }
         if (show(shown) !== show(raw)) notes.push(`smoothed ${show(shown)}`);
         const name = this.single ? "" : ` ${run.name}`;
         const details = element("span.muted", ` · ${notes.join(" · ")}`);
+        details.classList.toggle("roomy", !this.single);
         return element("div", swatch(run), element("b", show(raw)), name, details);
       });
     if (this.axis === "step") return rows;

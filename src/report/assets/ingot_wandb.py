@@ -160,9 +160,11 @@ def send_new_lines(run: Any, metrics: Metrics, progress: Progress, low: dict[str
 def follow(wandb: Any, trainer: Trainer, setup: dict[str, Any]) -> None:
     progress = Progress(setup)
     run = start_run(wandb, setup, progress.id)
+    if run.disabled:
+        return
     if not run.offline:
         # The server knows better what reached it.
-        progress.step = run.starting_step - 1
+        progress.step = run.step - 1
         trainer.tell("note", f"Weights & Biases: {run.url}")
     metrics = Metrics()
     lowest: dict[str, float] = {}

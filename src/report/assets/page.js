@@ -1,4 +1,9 @@
-const AXES = new Map([["step", "Step"], ["tokens", "Tokens"], ["flops", "FLOPs"], ["seconds", "Time"]]);
+const AXES = new Map([
+  ["step", "Step"],
+  ["tokens", "Tokens"],
+  ["flops", "FLOPs"],
+  ["seconds", "Time"],
+]);
 const STANDING_CHARTS = new Map([
   ["loss", { title: "Training loss", large: true, smooth: true }],
   ["valid_loss", { title: "Validation loss", large: true }],
@@ -25,7 +30,7 @@ const state = readState();
 function readState() {
   const fields = new URLSearchParams(location.hash.slice(1));
   const zoom = fields.getAll("zoom").map(Number);
-  const smoothing = Number(fields.get("smoothing") ?? 35);
+  const smoothing = Number(fields.get("smoothing") ?? 45);
   return {
     axis: AXES.has(fields.get("axis")) ? fields.get("axis") : "step",
     logX: fields.get("logX") === "true",
@@ -54,7 +59,6 @@ function toggle(field, item) {
 
 const isShown = (run) => !state.hidden.includes(run.name);
 const isDark = () => (state.theme ? state.theme === "dark" : darkSystem.matches);
-const smoothingSteps = () => Math.round(lastStep * 0.05 * (state.smoothing / 100) ** 3);
 
 function wholeRange(shown) {
   const ends = shown
@@ -92,7 +96,8 @@ function draw() {
   for (const node of byId("axes").children) setPressed(node, node.value === state.axis);
   setPressed(byId("log-x"), state.logX);
   byId("smoothing").value = state.smoothing;
-  byId("smoothing-steps").value = smoothingSteps() ? `${format(smoothingSteps(), UNITS.count, 2)} steps` : "off";
+  const memory = Math.round(lastStep * 0.05 * (state.smoothing / 100) ** 3);
+  byId("smoothing-steps").value = memory ? `${format(memory, UNITS.count, 2)} steps` : "off";
   byId("unzoom").disabled = !state.zoom;
 
   const wanted = [...STANDING_CHARTS.keys(), ...state.added];
@@ -103,7 +108,7 @@ function draw() {
   }
   const shown = runs.filter(isShown);
   const range = state.zoom ?? wholeRange(shown);
-  const view = { axis: state.axis, logX: state.logX, range, memory: smoothingSteps() };
+  const view = { axis: state.axis, logX: state.logX, range, memory };
   for (const chart of wanted.map(chartOf)) {
     chart.draw(shown, { ...view, logY: state.logY.includes(chart.metric) });
   }
@@ -111,7 +116,7 @@ function draw() {
 
 /** Adds the metric of that name, or else those whose names hold it. */
 function addMetrics(text) {
-  const matches = metrics.includes(text) ? [text] : metrics.filter((metric) => metric.includes(text));
+  const matches = metrics.includes(text) ? [text] : metrics.filter((name) => name.includes(text));
   if (text === "" || matches.length === 0) return;
   const fresh = matches.filter((metric) => !charts.has(metric)).slice(0, MOST_ADDED_AT_ONCE);
   byId("metric").value = "";
@@ -126,15 +131,14 @@ function fillPage() {
   const written = new Date(data.written * 1000).toLocaleString();
   const facts = [runs.length === 1 && runs[0].path, `written ${written}`, live && "training"];
   byId("subtitle").textContent = facts.filter(Boolean).join(" · ");
-  byId("summary").append(
-    runs.length === 1 ? runTiles(runs[0]) : runTable(runs, isShown, (run) => toggle("hidden", run.name)),
-  );
+  const hide = (run) => toggle("hidden", run.name);
+  byId("summary").append(runs.length === 1 ? runTiles(runs[0]) : runTable(runs, isShown, hide));
   byId("config").append(...configCards(runs));
   byId("metrics").append(...metrics.map((value) => Object.assign(element("option"), { value })));
   const width = Math.max(...runs.map((run) => run.series.get("loss")?.width ?? 1));
   byId("hint").textContent =
     "Drag across a plot to zoom, and double-click to go back." +
-    (width > 1 ? ` Lines join the means of ${width} logged steps; the pale ones, their extremes.` : "");
+    (width > 1 ? ` Each point of the loss stands for ${width} logged steps.` : "");
 }
 
 function connectControls() {

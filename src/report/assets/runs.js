@@ -34,9 +34,15 @@ class Series {
     return Math.min(...this.outline.values);
   }
 
-  /** The lowest and highest value behind the mean at `index`. */
+  get highest() {
+    return Math.max(...this.outline.values);
+  }
+
+  /** The lowest and highest point behind the mean at `index`. */
   extremes(index) {
-    return this.outline.values.slice(2 * index, 2 * index + 2).sort((a, b) => a - b);
+    return [2 * index, 2 * index + 1]
+      .map((at) => ({ step: this.outline.steps[at], value: this.outline.values[at] }))
+      .sort((a, b) => a.value - b.value);
   }
 
   /** An exponential average whose memory is given in steps, so that runs compare. */
@@ -87,8 +93,9 @@ function readRuns(records) {
   const tail = (path, parts) => path.split("/").slice(-parts).join("/");
   const paths = records.map((record) => record.path);
   return records.map((record, index) => {
+    const others = paths.filter((path) => path !== record.path);
     const isShared = (parts) =>
-      paths.some((other) => other !== record.path && tail(other, parts) === tail(record.path, parts));
+      others.some((other) => tail(other, parts) === tail(record.path, parts));
     let parts = 1;
     while (isShared(parts)) parts += 1;
     return new Run(record, tail(record.path, parts), index);

@@ -4,7 +4,7 @@ const UNITS = {
   plain: [[1, ""]],
   count: thousands(["", "k", "M", "B", "T"]),
   bytes: thousands([" B", " kB", " MB", " GB", " TB"]),
-  flops: thousands(["", "k", "M", "G", "T", "P", "E", "Z", "Y"]),
+  flops: Array.from({ length: 30 }, (_, power) => [10 ** power, `e${power}`]),
   time: [[1e-3, " ms"], [1, " s"], [60, " min"], [3600, " h"], [86400, " d"]],
 };
 
@@ -17,9 +17,10 @@ function unitOf(metric) {
 
 const fitting = (unit, value) => unit.findLast(([size]) => size <= Math.abs(value)) ?? unit[0];
 
-function formatNumber(value, digits) {
+/** A value of the size of `typical` decides whether there is an exponent. */
+function formatNumber(value, digits, typical = value) {
   const rounded = Number(value.toPrecision(digits));
-  const extreme = rounded !== 0 && (Math.abs(rounded) < 1e-3 || Math.abs(rounded) >= 1e7);
+  const extreme = rounded !== 0 && (Math.abs(typical) < 0.01 || Math.abs(typical) >= 1e7);
   return extreme ? rounded.toExponential() : String(rounded);
 }
 
@@ -57,14 +58,16 @@ class Scale {
   }
 
   #linearTicks(count, unit) {
-    const [size, suffix] = fitting(unit, Math.max(-this.low, this.high));
+    const largest = Math.max(-this.low, this.high);
+    const [size, suffix] = fitting(unit, largest);
     const rough = (this.high - this.low) / size / count;
     const power = 10 ** Math.floor(Math.log10(rough));
     const stride = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
     const first = Math.ceil(this.low / size / stride);
+    const label = (value) => (value ? formatNumber(value, 10, largest / size) + suffix : "0");
     return Array.from({ length: count + 1 }, (_, index) => (first + index) * stride)
       .filter((value) => value * size <= this.high)
-      .map((value) => [value * size, value ? formatNumber(value, 10) + suffix : "0"]);
+      .map((value) => [value * size, label(value)]);
   }
 
   #logTicks(count, unit) {

@@ -1,18 +1,20 @@
-const latest = (metric) => (run) => format(run.series.get(metric)?.last, unitOf(metric));
+function figure(metric, which = "last") {
+  return (run) => format(run.series.get(metric)?.[which], unitOf(metric));
+}
+
+const isUnfinished = (run) => run.step < run.plannedSteps;
+const percentDone = (run) => `${Math.floor((100 * run.step) / run.plannedSteps)}%`;
 
 /** The figures that sum up a run, as [label, text of a run]. */
 const FIGURES = [
-  [
-    "Step",
-    (run) => formatStep(run.step) + (run.plannedSteps ? ` / ${format(run.plannedSteps, UNITS.count, 4)}` : ""),
-  ],
-  ["Loss", latest("loss")],
-  ["Lowest validation", (run) => format(run.series.get("valid_loss")?.lowest, UNITS.plain)],
-  ["Tokens", latest("tokens")],
-  ["FLOPs", latest("flops")],
-  ["Time", latest("seconds")],
-  ["Tokens per second", latest("tokens_per_second")],
-  ["Peak memory", latest("peak_memory_bytes")],
+  ["Step", (run) => formatStep(run.step) + (isUnfinished(run) ? ` (${percentDone(run)})` : "")],
+  ["Loss", figure("loss")],
+  ["Lowest validation", figure("valid_loss", "lowest")],
+  ["Tokens", figure("tokens")],
+  ["FLOPs", figure("flops")],
+  ["Time", figure("seconds")],
+  ["Tokens per second", figure("tokens_per_second")],
+  ["Peak memory", figure("peak_memory_bytes", "highest")],
 ];
 
 /** The first cell of each row is its heading. */
@@ -25,11 +27,12 @@ function table(headings, rows) {
 }
 
 function runTiles(run) {
-  const tile = ([label, text]) => element("div", element("span.muted", label), element("b", text(run)));
+  const tile = ([label, text]) =>
+    element("div", element("span.muted", label), element("b", text(run)));
   const node = element("div.card.tiles", ...FIGURES.map(tile));
-  if (run.step < run.plannedSteps) {
+  if (isUnfinished(run)) {
     const bar = element("div");
-    bar.style.width = `${(100 * run.step) / run.plannedSteps}%`;
+    bar.style.width = percentDone(run);
     node.append(element("div.progress", bar));
   }
   return node;

@@ -88,7 +88,8 @@ TEST(Monitor, DropsTheStepsThatAResumeCutAndRemovesItsLogsOnRequest) {
   run.scratch.write("metrics.jsonl", "{\"step\":1,\"loss\":5}\n");
   EXPECT_EQ(warnings_of(run, all), "");
   EXPECT_EQ(read_file(run.csv()), "step,loss\n1,5\n");
-  EXPECT_EQ(std::ranges::distance(fs::directory_iterator(run.tensorboard())), 1);
+  const auto has_events = [](const fs::directory_entry& file) { return file.file_size() > 0; };
+  EXPECT_EQ(std::ranges::count_if(fs::directory_iterator(run.tensorboard()), has_events), 1);
 
   report::remove_logs(run.folder);
   EXPECT_EQ(std::ranges::distance(fs::directory_iterator(run.folder)), 1);
