@@ -17,7 +17,7 @@ SETTINGS = """
 """.split()  # noqa: SIM905
 
 # Of the loss at any step, relative to that of fp32 on the CPU.
-TOLERANCES = {"fp32": 1e-4, "tf32": 5e-3, "bf16-mixed": 2e-2}
+TOLERANCES = {"fp32": 1e-4, "tf32": 5e-3, "bf16-mixed": 2e-2, "bf16": 2e-2}
 
 
 class WholeRuns:

@@ -15,6 +15,7 @@ enable_language(CUDA)
 file(GLOB sources CONFIGURE_DEPENDS src/ops/cuda/*.cu)
 add_library(ingot_cuda STATIC ${sources})
 target_include_directories(ingot_cuda PUBLIC src)
+target_include_directories(ingot_cuda SYSTEM INTERFACE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_compile_options(ingot_cuda PRIVATE --Werror=all-warnings -Xcompiler=-Wall,-Wextra)
 
 list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^([0-9]+[a-z]?).*" "sm_\\1" OUTPUT_VARIABLE names)

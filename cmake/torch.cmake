@@ -2,6 +2,9 @@
 # would ask for the development files of Protobuf, MKL and all of CUDA as well.
 
 set(torch_libraries torch_cpu c10)
+if(INGOT_CUDA)
+  list(APPEND torch_libraries c10_cuda)
+endif()
 if(INGOT_TORCH)
   if(NOT EXISTS ${INGOT_TORCH}/include/ATen)
     message(FATAL_ERROR "INGOT_TORCH is ${INGOT_TORCH}, which has no include/ATen; "

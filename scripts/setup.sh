@@ -11,7 +11,7 @@
 set -euo pipefail
 unset CDPATH
 
-say() { printf 'ingot: %s\n' "$*" >&2; }
+say() { printf 'ingot: %s\n' "$*" >&2 || true; }
 
 die() {
   say "$@"

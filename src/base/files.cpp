@@ -9,6 +9,7 @@
 
 #include <array>
 #include <cerrno>
+#include <cstdio>
 #include <system_error>
 #include <utility>
 #include <vector>
@@ -59,6 +60,15 @@ void sync_path(const fs::path& path) {
   const Closer closer{descriptor};
   // Some file systems cannot sync a folder, and say so with EINVAL.
   if (::fsync(descriptor) != 0 && errno != EINVAL) throw_system_error("sync", path);
+}
+
+/// Swaps two existing names in one step, where the system can.
+bool swap_names([[maybe_unused]] const fs::path& first, [[maybe_unused]] const fs::path& second) {
+#ifdef RENAME_EXCHANGE
+  return ::renameat2(AT_FDCWD, first.c_str(), AT_FDCWD, second.c_str(), RENAME_EXCHANGE) == 0;
+#else
+  return false;
+#endif
 }
 
 fs::path unfinished(fs::path path, std::string_view tag = "") {
@@ -165,8 +175,11 @@ StagedFolder::~StagedFolder() {
 void StagedFolder::commit() {
   for (const auto& entry : fs::recursive_directory_iterator(staging_)) sync_path(entry.path());
   sync_path(staging_);
-  remove_folder_atomically(destination_);
-  fs::rename(staging_, destination_);
+  // After an exchange, the destructor removes the old content.
+  if (!swap_names(staging_, destination_)) {
+    remove_folder_atomically(destination_);
+    fs::rename(staging_, destination_);
+  }
   sync_path(destination_.parent_path());
 }
 

@@ -84,6 +84,11 @@ int64_t peak_resident_bytes() {
 #endif
 }
 
+int64_t resident_bytes() {
+  const auto kib = positive_field(system_line("/proc/self/status", "VmRSS:"));
+  return kib ? static_cast<int64_t>(*kib) * 1024 : peak_resident_bytes();
+}
+
 double seconds_since_launch() {
 #ifdef __linux__
   constexpr int kStartTimeAfterName = 19;

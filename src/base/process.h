@@ -8,6 +8,9 @@ namespace ingot {
 /// The largest resident size so far.
 int64_t peak_resident_bytes();
 
+/// The present one; the peak where the system does not tell.
+int64_t resident_bytes();
+
 /// Since the process was created, so with the launcher and the loading of libraries.
 double seconds_since_launch();
 

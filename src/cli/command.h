@@ -54,6 +54,7 @@ std::unique_ptr<Command> tokenize_command();
 std::unique_ptr<Command> inspect_command();
 std::unique_ptr<Command> prepare_command();
 std::unique_ptr<Command> fetch_command();
+std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> doctor_command();

@@ -1,5 +1,7 @@
 #include <c10/util/Exception.h>
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <new>
@@ -29,6 +31,7 @@ std::vector<Entry> all_commands() {
   table.push_back({"inspect", inspect_command()});
   table.push_back({"prepare", prepare_command()});
   table.push_back({"fetch", fetch_command()});
+  table.push_back({"export", export_command()});
   table.push_back({"bench", bench_command()});
   table.push_back({"report", report_command()});
   table.push_back({"doctor", doctor_command()});
@@ -112,6 +115,14 @@ std::string help_text(const CLI::App& app, Command* command) {
   });
 }
 
+/// With one of them closed, the next file to be opened would get its number, and its messages.
+void open_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    // Read-only, so that writing results to it still fails.
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
+  }
+}
+
 ExitStatus run(int argc, char** argv, config::Settings& settings) {
   CLI::App app("Trains language models.", "ingot");
   app.set_version_flag("--version", INGOT_VERSION);
@@ -151,6 +162,7 @@ int main(int argc, char** argv) {
     console::note(fmt::format("error: {}", message));
     return status;
   };
+  cli::open_standard_streams();
   config::Settings settings;
   try {
     return cli::run(argc, argv, settings);

@@ -6,8 +6,7 @@
 #include "base/console.h"
 #include "base/units.h"
 #include "cli/run_command.h"
-#include "model/cost.h"
-#include "ops/device.h"
+#include "model/decoder.h"
 
 namespace ingot::cli {
 namespace {
@@ -23,7 +22,7 @@ Json describe(const train::Plan& plan) {
                          {"parameters", spec.size()}});
     }
   }
-  const double flops = model::token_flops(plan.shape, plan.config.train.seq_len.value()).full();
+  const double flops = plan.token_flops();
   const int64_t tokens = plan.steps() * plan.step_tokens();
   const train::MemoryEstimate& memory = plan.memory;
   return {
@@ -75,9 +74,11 @@ class PlanRun final : public RunCommand {
     const auto plan = train::make_plan(settings);
     const auto facts = describe(plan);
     console::print(json_ ? json_line(facts) : as_text(plan, facts));
-    if (const auto available = ops::memory_bytes(plan.runtime.device);
-        plan.memory.total() > available) {
-      console::warn(fmt::format("this machine has only {} of memory", format_bytes(available)));
+    try {
+      plan.require_memory();
+    } catch (const InputError& error) {
+      console::warn(
+          fmt::format("on this machine {}\n  fix: {}", error.problem().cause, error.problem().fix));
     }
     return kDone;
   }

@@ -1,5 +1,4 @@
 #include "base/console.h"
-#include "base/error.h"
 #include "cli/command.h"
 #include "report/write_report.h"
 
@@ -21,11 +20,7 @@ class Report final : public Command {
   config::Keys keys() override { return {}; }
 
   ExitStatus run(const config::Settings& settings) override {
-    if (const auto& names = settings.root().names; !names.empty()) {
-      throw InputError({.place = names.front() + "=…",
-                        .cause = "no such folder, and this command has no keys",
-                        .fix = "name only the folders of runs, and the page with --out FILE"});
-    }
+    keys().read(settings.root());
     const auto page = report::write_report({runs_.begin(), runs_.end()}, out_);
     console::print(page.string() + "\n");
     return kDone;

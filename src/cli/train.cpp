@@ -10,7 +10,7 @@ class Train final : public RunCommand {
 
   std::vector<Option> options() override {
     return {
-        {"--restart", "Delete the run's checkpoints, model and metrics, and start afresh.",
+        {"--restart", "Delete the run's checkpoints, models and logs, and start afresh.",
          &options_.restart},
         {"--allow-change", "Resume although this key has changed. May be repeated.",
          &options_.allowed_changes, "KEY"},

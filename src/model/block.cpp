@@ -95,7 +95,7 @@ at::Tensor Block::forward(const at::Tensor& stream, const Pass& pass, ops::KvSlo
   const auto first = pass.ops->add_rms_norm(stream, {}, attention_norm_);
   const auto second =
       pass.ops->add_rms_norm(first.stream, attend(first.normed, pass, slot), mlp_norm_);
-  return second.stream + pass.ops->swiglu_mlp(second.normed, gate_up_, down_);
+  return second.stream + pass.ops->swiglu_mlp(second.normed, gate_up_, down_, pass.mlp_keeps);
 }
 
 }  // namespace ingot::model

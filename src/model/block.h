@@ -11,6 +11,7 @@ struct Pass {
   const ops::OpSet* ops;
   ops::Mask mask;
   ops::Angles angles;
+  ops::Keep mlp_keeps;
 };
 
 /// The decoder block: attention, then an MLP, each added to the stream from a normed copy of it.

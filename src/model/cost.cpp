@@ -26,7 +26,13 @@ double activation_bytes(const Shape& shape, const PassSize& pass) {
   const int64_t block =
       2 * stream + pass.element_bytes *
                        (2 * shape.width + qkv + shape.heads * shape.head_dim + 2 * shape.mlp_width);
-  const int64_t kept = pass.recompute ? shape.layers * stream + block : shape.layers * block;
+  // One block at a time has all of that, while it is run again.
+  const int64_t lean =
+      pass.recompute.selective ? block - pass.element_bytes * 2 * shape.mlp_width : block;
+  int64_t kept = pass.recompute.every > 0 ? block : block - lean;
+  for (int64_t layer = 0; layer < shape.layers; ++layer) {
+    kept += pass.recompute.whole_block(layer) ? stream : lean;
+  }
   const int64_t passing =
       3 * stream +
       pass.element_bytes * std::max((pass.portable ? 4 : 1) * shape.mlp_width, 2 * qkv);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/recompute.h"
 #include "model/shape.h"
 
 // What a training step costs, by arithmetic alone.
@@ -22,7 +23,7 @@ struct PassSize {
   int64_t tokens;
   int64_t loss_chunk;
   int64_t element_bytes;  // of the compute type
-  bool recompute;
+  Recompute recompute;
   bool portable;  // whether the ops are in that form
 };
 

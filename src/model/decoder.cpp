@@ -22,14 +22,6 @@ constexpr const char* kLogits = "logits";
 
 }  // namespace
 
-LossSums& LossSums::operator+=(const LossSums& other) {
-  sums_ = sums_.defined() ? sums_ + other.sums_ : other.sums_;
-  return *this;
-}
-
-double LossSums::cross_entropy() const { return sums_[0].item<double>(); }
-double LossSums::z_loss() const { return sums_[1].item<double>(); }
-
 std::vector<params::UnitSpec> Decoder::parameters(const Shape& shape) {
   const auto table = [&](std::string name, params::Role role) {
     return params::ParameterSpec{.name = std::move(name),
@@ -53,7 +45,8 @@ std::vector<params::UnitSpec> Decoder::parameters(const Shape& shape) {
 Decoder::Decoder(const Shape& shape, const ops::Runtime& runtime, bool training)
     : shape_(shape),
       ops_(&ops::op_set(runtime.kernels, runtime.device)),
-      store_(parameters(shape), {runtime.device, runtime.compute_type, training}),
+      store_(parameters(shape),
+             {runtime.device, runtime.compute_type, training, runtime.weight_type}),
       frequencies_(tensors::from_values<float>(shape.rope.frequencies, runtime.device)),
       embedding_(store_.master({kEmbedding})),
       final_norm_(bind_norm(shape, store_, kFinalNorm)),
@@ -61,7 +54,8 @@ Decoder::Decoder(const Shape& shape, const ops::Runtime& runtime, bool training)
   for (int64_t layer = 0; layer < shape.layers; ++layer) blocks_.emplace_back(shape, layer, store_);
 }
 
-std::vector<Segment> Decoder::body(const data::Batch& batch, bool recompute, KvCache* cache) const {
+std::vector<Segment> Decoder::body(const data::Batch& batch, Recompute recompute,
+                                   KvCache* cache) const {
   const at::Device device = store_.options().device;
   const auto ids = tensors::from_values<int32_t>(batch.inputs, device).to(at::kLong);
   const ops::Mask mask(batch.positions, batch.rows, device);
@@ -71,19 +65,24 @@ std::vector<Segment> Decoder::body(const data::Batch& batch, bool recompute, KvC
       .mask = mask,
       .angles = {angles.cos().mul_(shape_.rope.amplitude),
                  angles.sin().mul_(shape_.rope.amplitude)},
+      .mlp_keeps = recompute.selective ? ops::Keep::kNothing : ops::Keep::kProjections,
   };
 
   const auto look_up = [this, ids](const Signals&) -> Signals {
     return {{kStream, ops_->embedding(ids, embedding_)}};
   };
-  std::vector<Segment> segments{{.run = look_up, .units = {store_.unit_of(kEmbedding)}}};
+  std::vector<Segment> segments{
+      {.name = "embedding", .run = look_up, .units = {store_.unit_of(kEmbedding)}}};
   for (size_t layer = 0; layer < blocks_.size(); ++layer) {
     ops::KvSlot* slot = cache == nullptr ? nullptr : &cache->slots[layer];
     const auto run = [block = &blocks_[layer], pass, slot](const Signals& in) -> Signals {
       return {{kStream, block->forward(in.at(kStream), pass, slot)}};
     };
-    segments.push_back(
-        {.reads = {kStream}, .run = run, .recompute = recompute, .units = {blocks_[layer].unit()}});
+    segments.push_back({.name = "block " + std::to_string(layer),
+                        .reads = {kStream},
+                        .run = run,
+                        .recompute = recompute.whole_block(static_cast<int64_t>(layer)),
+                        .units = {blocks_[layer].unit()}});
   }
   return segments;
 }
@@ -110,21 +109,25 @@ Segment Decoder::loss_segment(const data::Batch& batch, const ops::LossOptions& 
         ops_->head_loss(ops_->add_rms_norm(stream, {}, final_norm_).normed, head_, targets, loss);
     return {{kObjective, result.objective}, {kLossSums, result.sums}};
   };
-  return {.reads = {kStream}, .run = run, .units = head_units(), .adds_gradients_early = true};
+  return {.name = "head",
+          .reads = {kStream},
+          .run = run,
+          .units = head_units(),
+          .adds_gradients_early = true};
 }
 
-LossSums Decoder::accumulate(const data::Batch& batch, const ops::LossOptions& loss,
-                             bool recompute) {
+at::Tensor Decoder::accumulate(const data::Batch& batch, const ops::LossOptions& loss,
+                               Recompute recompute) {
   auto segments = body(batch, recompute, nullptr);
   segments.push_back(loss_segment(batch, loss));
-  return LossSums(run_forward_backward(segments, store_, kObjective).at(kLossSums));
+  return run_forward_backward(segments, store_, kObjective).at(kLossSums);
 }
 
 double Decoder::score(const data::Batch& batch) const {
-  auto segments = body(batch, /*recompute=*/false, nullptr);
+  auto segments = body(batch, Recompute::none(), nullptr);
   segments.push_back(loss_segment(
       batch, {.chunk = ops::default_loss_chunk(shape_.vocab, store_.options().device)}));
-  return LossSums(run_forward(segments).at(kLossSums)).cross_entropy();
+  return run_forward(segments).at(kLossSums)[0].item<double>();
 }
 
 at::Tensor Decoder::next_logits(std::span<const int32_t> ids, KvCache& cache) const {
@@ -134,14 +137,15 @@ at::Tensor Decoder::next_logits(std::span<const int32_t> ids, KvCache& cache) co
   cache.slots.resize(blocks_.size());
   cache.length += batch.length;
 
-  auto segments = body(batch, /*recompute=*/false, &cache);
+  auto segments = body(batch, Recompute::none(), &cache);
   const auto last_logits = [this](const Signals& in) -> Signals {
     const auto normed = ops_->add_rms_norm(in.at(kStream).slice(0, -1), {}, final_norm_).normed;
     const auto logits = normed.new_empty({1, shape_.vocab}, at::kFloat);
     ops::gemm_into(logits, normed, head_.value.t());
     return {{kLogits, logits[0]}};
   };
-  segments.push_back({.reads = {kStream}, .run = last_logits, .units = head_units()});
+  segments.push_back(
+      {.name = "head", .reads = {kStream}, .run = last_logits, .units = head_units()});
   return run_forward(segments).at(kLogits);
 }
 

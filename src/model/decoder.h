@@ -6,22 +6,9 @@
 #include "data/batch.h"
 #include "model/block.h"
 #include "model/executor.h"
+#include "model/recompute.h"
 
 namespace ingot::model {
-
-/// Over the counted targets of some batches. They stay on the device, which only reading waits for.
-class LossSums {
- public:
-  LossSums() = default;
-  explicit LossSums(at::Tensor sums) : sums_(std::move(sums)) {}
-
-  LossSums& operator+=(const LossSums& other);
-  double cross_entropy() const;
-  double z_loss() const;
-
- private:
-  at::Tensor sums_;
-};
 
 /// What a decoder remembers of one sequence.
 struct KvCache {
@@ -42,8 +29,10 @@ class Decoder {
   params::Store& store() { return store_; }
   const params::Store& store() const { return store_; }
 
-  /// Adds the gradient of `loss.scale` times the batch's summed loss to the store.
-  LossSums accumulate(const data::Batch& batch, const ops::LossOptions& loss, bool recompute);
+  /// Adds the gradient of `loss.scale` times the batch's summed loss to the store. Returns
+  /// HeadLoss::sums, without waiting for the device.
+  at::Tensor accumulate(const data::Batch& batch, const ops::LossOptions& loss,
+                        Recompute recompute);
 
   /// The summed cross-entropy, without gradients.
   double score(const data::Batch& batch) const;
@@ -52,7 +41,7 @@ class Decoder {
   at::Tensor next_logits(std::span<const int32_t> ids, KvCache& cache) const;
 
  private:
-  std::vector<Segment> body(const data::Batch& batch, bool recompute, KvCache* cache) const;
+  std::vector<Segment> body(const data::Batch& batch, Recompute recompute, KvCache* cache) const;
   std::vector<size_t> head_units() const;
   Segment loss_segment(const data::Batch& batch, const ops::LossOptions& loss) const;
 

@@ -3,8 +3,10 @@
 #include <ATen/TensorOperators.h>
 #include <c10/core/GradMode.h>
 
+#include <optional>
 #include <utility>
 
+#include "base/activity.h"
 #include "ops/autograd.h"
 
 namespace ingot::model {
@@ -61,7 +63,9 @@ Signals run_forward_backward(const std::vector<Segment>& segments, const params:
   };
   Signals signals;
   std::vector<Visit> visits;
+  std::optional<Activity> direction("forward");
   for (const auto& segment : segments) {
+    const Activity activity(segment.name);
     Visit& visit = visits.emplace_back(Visit{.inputs = leaves_for(segment, signals)});
     if (segment.adds_gradients_early) hold_gradients(segment);
     const c10::AutoGradMode records(!segment.recompute);
@@ -70,9 +74,11 @@ Signals run_forward_backward(const std::vector<Segment>& segments, const params:
     if (!segment.recompute) visit.outputs = std::move(outputs);
   }
 
+  direction.emplace("backward");
   Signals grads{{objective, signals.at(objective).new_ones({})}};
   for (; !visits.empty(); visits.pop_back()) {
     const Segment& segment = segments[visits.size() - 1];
+    const Activity activity(segment.name);
     if (segment.recompute) visits.back().outputs = segment.run(visits.back().inputs);
     hold_gradients(segment);
     step_back(visits.back(), grads);

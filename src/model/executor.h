@@ -14,6 +14,7 @@ namespace ingot::model {
 using Signals = std::map<std::string, at::Tensor>;
 
 struct Segment {
+  std::string name;  // in traces and memory snapshots
   /// The floating-point signals that `run` gets, each as the latest segment to write it left it.
   std::vector<std::string> reads;
   /// Returns the signals that it writes. A list may name the same weights more than once.

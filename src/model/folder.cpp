@@ -12,6 +12,7 @@
 #include "hub/remote.h"
 #include "model/family.h"
 #include "params/safetensors.h"
+#include "params/tensors.h"
 
 namespace ingot::model {
 namespace {
@@ -132,14 +133,11 @@ const char* type_name(at::ScalarType type) {
 }
 
 /// fp16 ends at 65504, far below the others.
-void require_range(const ModelToSave& model) {
-  if (model.type != at::kHalf) return;
-  for (const auto& [name, weight] : model.store.named_weights()) {
-    if (weight.to(at::kHalf).isfinite().all().item<bool>()) continue;
-    throw InputError({.key = "checkpoint.export_dtype",
-                      .cause = fmt::format("{} has values too large for fp16", name),
-                      .fix = "run again with bf16 or fp32; the checkpoint is saved"});
-  }
+void require_range(const std::string& name, const at::Tensor& weight, at::ScalarType type) {
+  if (type != at::kHalf || weight.to(at::kHalf).isfinite().all().item<bool>()) return;
+  throw InputError({.key = "checkpoint.export_dtype",
+                    .cause = fmt::format("{} has values too large for fp16", name),
+                    .fix = "run again with bf16 or fp32; the checkpoint is saved"});
 }
 
 Json fields_to_save(const ModelToSave& model) {
@@ -255,19 +253,51 @@ void ModelFolder::load_weights(params::Store& store) const {
   });
 }
 
-void save_model(const fs::path& folder, const ModelToSave& model) {
-  require_range(model);
-  StagedFolder staged(folder);
-  OutputFile(staged.path() / kConfigFile).write(json_page(fields_to_save(model)));
+void write_model_files(const fs::path& folder, const ModelToSave& model) {
+  OutputFile(folder / kConfigFile).write(json_page(fields_to_save(model)));
   if (const Json fields = generation_fields_to_save(model); !fields.is_null()) {
-    OutputFile(staged.path() / kGenerationFile).write(json_page(fields));
+    OutputFile(folder / kGenerationFile).write(json_page(fields));
   }
-  params::write_safetensors(staged.path() / kWeightsFile, model.store.named_weights(), model.type);
   if (const text::Tokenizer* tokenizer = model.tokenizer) {
     tokenizer->save_with_template(
-        staged.path(), model.chat ? model.chat->template_source : tokenizer->chat_template());
+        folder, model.chat ? model.chat->template_source : tokenizer->chat_template());
   }
+}
+
+void write_model(const fs::path& folder, const ModelToSave& model) {
+  const auto weights = model.store->named_weights();
+  for (const auto& [name, weight] : weights) require_range(name, weight, model.type);
+  write_model_files(folder, model);
+  params::write_safetensors(folder / kWeightsFile, weights, model.type);
+}
+
+void save_model(const fs::path& folder, const ModelToSave& model) {
+  StagedFolder staged(folder);
+  write_model(staged.path(), model);
   staged.commit();
+}
+
+void add_weights(const fs::path& folder, const fs::path& weights, at::ScalarType type) {
+  Json fields = read_json_object(folder / kConfigFile);
+  fields["dtype"] = fields["torch_dtype"] = type_name(type);
+  write_file_atomically(folder / kConfigFile, json_page(fields));
+
+  const params::SafetensorsFile source(weights);
+  params::NamedTensors shapes;
+  for (const auto& [name, entry] : source.entries()) {
+    shapes.emplace_back(name, tensors::empty(entry.shape, at::kFloat, at::kMeta));
+  }
+  std::ranges::sort(shapes, {},
+                    [&](const auto& each) { return source.entries().at(each.first).bytes.data(); });
+  OutputFile file(folder / kWeightsFile);
+  file.write(params::safetensors_header(shapes, type));
+  for (const auto& [name, shape] : shapes) {
+    const auto weight = tensors::empty(shape.sizes(), at::kFloat, at::kCPU);
+    source.read(name, weight);
+    require_range(name, weight, type);
+    params::write_elements(file, weight, type);
+  }
+  file.sync();
 }
 
 }  // namespace ingot::model

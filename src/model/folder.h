@@ -48,7 +48,7 @@ class ModelFolder {
 
 struct ModelToSave {
   const ModelConfig& config;
-  const params::Store& store;
+  const params::Store* store;  // may be null if no weights are written
   at::ScalarType type;
   const text::Tokenizer* tokenizer;     // may be null
   const ModelFolder* source;            // whose other fields carry over; may be null
@@ -58,5 +58,11 @@ struct ModelToSave {
 
 /// Writes a folder that `transformers` loads, whole or not at all.
 void save_model(const fs::path& folder, const ModelToSave& model);
+/// The same into a folder that exists, for a caller who stages it.
+void write_model(const fs::path& folder, const ModelToSave& model);
+
+/// The same in two parts: all but the weights, and later the weights of a safetensors file.
+void write_model_files(const fs::path& folder, const ModelToSave& model);
+void add_weights(const fs::path& folder, const fs::path& weights, at::ScalarType type);
 
 }  // namespace ingot::model

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "ops/attention.h"
+#include "ops/random_bits.h"
 #include "ops/views.h"
 #include "params/tensors.h"
 
@@ -25,16 +26,6 @@ Qkv by_head(const Qkv& qkv, int64_t rows, int64_t head_dim) {
 /// The way back, into the type of `like`.
 at::Tensor by_token(const at::Tensor& x, const at::Tensor& like) {
   return x.transpose(1, 2).reshape(like.sizes()).to(like.scalar_type());
-}
-
-/// Mixes the low 32 bits of int64 values. No product overflows.
-at::Tensor scramble(at::Tensor x) {
-  constexpr int64_t kLow = 0xffff'ffff;
-  x = x & kLow;
-  for (const int64_t factor : {0x21f0'aaad, 0x735a'2d97}) {
-    x = ((x ^ x.bitwise_right_shift(15)) * factor) & kLow;
-  }
-  return x ^ x.bitwise_right_shift(15);
 }
 
 /// Of probabilities [B, H, Q, S] between these columns.

@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "base/activity.h"
 #include "params/tensors.h"
 
 namespace ingot::ops {
@@ -23,6 +24,7 @@ const at::Tensor& stand_in_for_weights() {
 struct Closure : torch::CustomClassHolder {
   explicit Closure(Backward function) : backward(std::move(function)) {}
   Backward backward;
+  std::string activity{Activity::current()};
 };
 
 struct Recorded : torch::autograd::Function<Recorded> {
@@ -45,7 +47,9 @@ struct Recorded : torch::autograd::Function<Recorded> {
   static Tensors backward(AutogradContext* context, const Tensors& output_grads) {
     const auto closure = context->saved_data.at("closure").toCapsule();
     context->saved_data.clear();
-    Tensors grads = static_cast<Closure&>(*closure).backward(output_grads);
+    const auto& call = static_cast<Closure&>(*closure);
+    const Activity activity(call.activity);
+    Tensors grads = call.backward(output_grads);
     grads.resize(grads.size() + 2);  // for the stand-in and the Result
     return grads;
   }

@@ -1,6 +1,7 @@
 #include "ops/embedding.h"
 
 #include <ATen/ops/embedding.h>
+#include <ATen/ops/searchsorted.h>
 
 #include "ops/cpu/scatter.h"
 #include "ops/views.h"
@@ -19,14 +20,27 @@ void scatter_portable(const at::Tensor& grad, const at::Tensor& ids, const at::T
   sum.index_add_(0, ids, grad);
 }
 
+/// Sums the rows of each id in fp32 first: in bf16, a frequent id's later rows would be lost.
+void scatter_into_bf16(const at::Tensor& grad, const at::Tensor& ids, const at::Tensor& sum,
+                       Scatter* scatter) {
+  const auto sorted = std::get<0>(ids.sort());
+  const auto by_id = grad.new_zeros(grad.sizes());
+  scatter(grad, at::searchsorted(sorted, ids), by_id);
+  sum.index_add_(0, sorted, by_id.to(sum.scalar_type()));
+}
+
 at::Tensor look_up(const at::Tensor& ids, const Weight& table, Scatter* scatter) {
-  auto rows = table.value.index_select(0, ids);
+  auto rows = table.value.index_select(0, ids).to(at::kFloat);
   if (!table.grad.defined()) return rows;
-  return differentiable({}, {rows},
-                        [scatter, ids = raw(ids), sum = table.grad](const Tensors& grads) {
-                          scatter(raw(grads[0]), ids, sum);
-                          return Tensors{};
-                        })[0];
+  const auto backward = [scatter, ids = raw(ids), sum = table.grad](const Tensors& grads) {
+    if (sum.scalar_type() == at::kFloat) {
+      scatter(raw(grads[0]), ids, sum);
+    } else {
+      scatter_into_bf16(raw(grads[0]), ids, sum, scatter);
+    }
+    return Tensors{};
+  };
+  return differentiable({}, {rows}, backward)[0];
 }
 
 }  // namespace
@@ -40,7 +54,7 @@ at::Tensor embedding_portable(const at::Tensor& ids, const Weight& table) {
 }
 
 at::Tensor embedding_reference(const at::Tensor& ids, const Weight& table) {
-  return at::embedding(tracked(table), ids);
+  return at::embedding(tracked(table).to(sum_type(table.value)), ids);
 }
 
 }  // namespace ingot::ops

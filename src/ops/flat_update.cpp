@@ -7,6 +7,7 @@
 
 #include "ops/cpu/adamw.h"
 #include "ops/cpu/sum_squares.h"
+#include "ops/views.h"
 
 namespace ingot::ops {
 namespace {
@@ -22,7 +23,9 @@ double bias_correction(double beta, int64_t count) { return 1 - std::pow(beta, c
 }  // namespace
 
 at::Tensor sum_squares(const at::Tensor& flat) {
-  return flat.new_full({}, cpu::sum_squares(floats(flat, flat.numel()), flat.numel()), at::kDouble);
+  const double sum =
+      cpu::sum_squares(flat.contiguous().const_data_ptr(), type_of(flat), flat.numel());
+  return flat.new_full({}, sum, at::kDouble);
 }
 
 at::Tensor sum_squares_portable(const at::Tensor& flat) {
@@ -30,11 +33,14 @@ at::Tensor sum_squares_portable(const at::Tensor& flat) {
   constexpr int64_t kRun = 1024;
   const auto all = flat.view(-1);
   const int64_t whole = all.numel() / kRun * kRun;
-  const auto runs = all.slice(0, 0, whole).view({-1, kRun}).norm(2, /*dim=*/1);
-  return runs.square().sum(at::kDouble) + all.slice(0, whole).square().sum(at::kDouble);
+  const auto runs =
+      all.slice(0, 0, whole).view({-1, kRun}).norm(2, /*dim=*/1, /*keepdim=*/false, at::kFloat);
+  return runs.square().sum(at::kDouble) + all.slice(0, whole).to(at::kDouble).square().sum();
 }
 
-at::Tensor sum_squares_reference(const at::Tensor& flat) { return flat.square().sum(at::kDouble); }
+at::Tensor sum_squares_reference(const at::Tensor& flat) {
+  return flat.to(sum_type(flat)).square().sum(at::kDouble);
+}
 
 void adamw(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
            const AdamWStep& step) {

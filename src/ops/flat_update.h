@@ -5,7 +5,7 @@
 // The optimizer's passes over flat fp32 buffers.
 namespace ingot::ops {
 
-/// An fp64 scalar on the same device. Summed in a fixed order, in fp64 beyond short runs.
+/// Also of bf16. An fp64 scalar on the same device, summed in a fixed order.
 at::Tensor sum_squares(const at::Tensor& flat);
 at::Tensor sum_squares_portable(const at::Tensor& flat);
 at::Tensor sum_squares_reference(const at::Tensor& flat);

@@ -7,7 +7,7 @@ namespace ingot::ops {
 /// y = x Wᵀ + b.
 struct Projection {
   Weight weight;  // [out, in]  in the type of x
-  Weight bias;    // [out]      fp32; optional
+  Weight bias;    // [out]      fp32 or that type; optional
 
   /// The two passes outside autograd, for fused ops to build on.
   at::Tensor apply(const at::Tensor& x) const;

@@ -54,7 +54,8 @@ OpCase linear(int64_t rows, int64_t inputs, int64_t outputs, at::ScalarType type
 
 OpCase swiglu_mlp(int64_t rows, int64_t hidden, double gain, at::ScalarType type) {
   const auto call = [](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
-    return {ops.swiglu_mlp(in[0], {weights[0], weights[1]}, {weights[2], weights[3]})};
+    return {ops.swiglu_mlp(in[0], {weights[0], weights[1]}, {weights[2], weights[3]},
+                           Keep::kProjections)};
   };
   return {call,
           {sample_normal({rows, 20}, 1, type)},
@@ -89,6 +90,16 @@ OpCase adamw(int64_t size, at::ScalarType type) {
       ops.adamw(flat, state[0], state[1], {0.1, 0.9, 0.99, 1e-3, 0.3, count, count < 4 ? 0.5 : 1});
     }
     return {master, state[0], state[1], flat.compute - master.to(flat.compute)};
+  };
+  return {call, {}, {sample_normal({size}, 1)}};
+}
+
+OpCase round_stochastically(int64_t size) {
+  const auto call = [](const OpSet& ops, const Tensors&, const Weights& weights) -> Tensors {
+    const auto values = weights[0].value.to(at::kFloat);
+    const auto rounded = values.new_empty(values.sizes(), at::kBFloat16);
+    ops.round_stochastically(values, rounded, /*key=*/0xffff'ff00);
+    return {rounded - values};
   };
   return {call, {}, {sample_normal({size}, 1)}};
 }
@@ -153,6 +164,7 @@ std::vector<std::pair<std::string, OpCase>> standard(at::ScalarType type) {
       {"head_loss", head_loss(70, 1000, 0.25, {0.25, 0.1, 32}, type)},
       {"sum_squares", sum_squares(100'003)},
       {"adamw", adamw(40'003, type)},
+      {"round_stochastically", round_stochastically(40'003)},
   };
 }
 

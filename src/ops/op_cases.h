@@ -18,6 +18,9 @@ OpCase sum_squares(int64_t size);
 /// Four steps. The outputs are the weights, both moments, and the copy's error of rounding.
 OpCase adamw(int64_t size, at::ScalarType type);
 
+/// The output is the error of rounding, so any other choice of a neighbour shows.
+OpCase round_stochastically(int64_t size);
+
 struct Heads {
   int64_t queries;
   int64_t keys;

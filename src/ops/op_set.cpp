@@ -1,41 +1,34 @@
 #include "ops/op_set.h"
 
 namespace ingot::ops {
+namespace {
+
+constexpr OpSet make_set(Kernels kernels) {
+  const auto pick = [kernels](auto* cpu, auto* portable, auto* reference) {
+    if (kernels == Kernels::kReference) return reference;
+    return kernels == Kernels::kPortable ? portable : cpu;
+  };
+  return {
+      {"embedding", pick(embedding, embedding_portable, embedding_reference)},
+      {"add_rms_norm", pick(add_rms_norm, add_rms_norm_portable, add_rms_norm_reference)},
+      {"linear", pick(linear, linear, linear_reference)},
+      {"qkv_rotary", pick(qkv_rotary, qkv_rotary_portable, qkv_rotary_reference)},
+      {"attention", pick(attention, attention_portable, attention_reference)},
+      {"swiglu_mlp", pick(swiglu_mlp, swiglu_mlp_portable, swiglu_mlp_reference)},
+      {"head_loss", pick(head_loss, head_loss_portable, head_loss_reference)},
+      {"sum_squares", pick(sum_squares, sum_squares_portable, sum_squares_reference)},
+      {"adamw", pick(adamw, adamw_portable, adamw_reference)},
+      {"round_stochastically",
+       pick(round_stochastically, round_stochastically_reference, round_stochastically_reference)},
+  };
+}
+
+}  // namespace
 
 const OpSet& op_set(Kernels kernels, c10::Device device) {
-  static constexpr OpSet kCpu{
-      .embedding = embedding,
-      .add_rms_norm = add_rms_norm,
-      .linear = linear,
-      .qkv_rotary = qkv_rotary,
-      .attention = attention,
-      .swiglu_mlp = swiglu_mlp,
-      .head_loss = head_loss,
-      .sum_squares = sum_squares,
-      .adamw = adamw,
-  };
-  static constexpr OpSet kPortable{
-      .embedding = embedding_portable,
-      .add_rms_norm = add_rms_norm_portable,
-      .linear = linear,
-      .qkv_rotary = qkv_rotary_portable,
-      .attention = attention_portable,
-      .swiglu_mlp = swiglu_mlp_portable,
-      .head_loss = head_loss_portable,
-      .sum_squares = sum_squares_portable,
-      .adamw = adamw_portable,
-  };
-  static constexpr OpSet kReference{
-      .embedding = embedding_reference,
-      .add_rms_norm = add_rms_norm_reference,
-      .linear = linear_reference,
-      .qkv_rotary = qkv_rotary_reference,
-      .attention = attention_reference,
-      .swiglu_mlp = swiglu_mlp_reference,
-      .head_loss = head_loss_reference,
-      .sum_squares = sum_squares_reference,
-      .adamw = adamw_reference,
-  };
+  static constexpr OpSet kCpu = make_set(Kernels::kAuto);
+  static constexpr OpSet kPortable = make_set(Kernels::kPortable);
+  static constexpr OpSet kReference = make_set(Kernels::kReference);
   if (kernels == Kernels::kReference) return kReference;
   return kernels == Kernels::kAuto && device.is_cpu() ? kCpu : kPortable;
 }

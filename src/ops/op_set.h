@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/activity.h"
 #include "ops/attention.h"
 #include "ops/embedding.h"
 #include "ops/flat_update.h"
@@ -7,22 +8,39 @@
 #include "ops/linear.h"
 #include "ops/qkv_rotary.h"
 #include "ops/rms_norm.h"
+#include "ops/rounding.h"
 #include "ops/runtime.h"
 #include "ops/swiglu_mlp.h"
 
 namespace ingot::ops {
 
-/// One implementation of every fused op. Models and optimizers call ops through this.
+template <class Signature>
+struct Op;
+
+/// One form of an op. A call is an Activity under the op's name.
+template <class Result, class... Parameters>
+struct Op<Result(Parameters...)> {
+  std::string_view name;
+  Result (*function)(Parameters...);
+
+  Result operator()(Parameters... arguments) const {
+    const Activity activity(name);
+    return function(arguments...);
+  }
+};
+
+/// One form of every fused op. Models and optimizers call ops through this.
 struct OpSet {
-  decltype(&ops::embedding) embedding;
-  decltype(&ops::add_rms_norm) add_rms_norm;
-  decltype(&ops::linear) linear;
-  decltype(&ops::qkv_rotary) qkv_rotary;
-  decltype(&ops::attention) attention;
-  decltype(&ops::swiglu_mlp) swiglu_mlp;
-  decltype(&ops::head_loss) head_loss;
-  decltype(&ops::sum_squares) sum_squares;
-  decltype(&ops::adamw) adamw;
+  Op<decltype(ops::embedding)> embedding;
+  Op<decltype(ops::add_rms_norm)> add_rms_norm;
+  Op<decltype(ops::linear)> linear;
+  Op<decltype(ops::qkv_rotary)> qkv_rotary;
+  Op<decltype(ops::attention)> attention;
+  Op<decltype(ops::swiglu_mlp)> swiglu_mlp;
+  Op<decltype(ops::head_loss)> head_loss;
+  Op<decltype(ops::sum_squares)> sum_squares;
+  Op<decltype(ops::adamw)> adamw;
+  Op<decltype(ops::round_stochastically)> round_stochastically;
 };
 
 /// An op has up to three forms. The one without a suffix runs ingot's CPU kernels. `_portable`

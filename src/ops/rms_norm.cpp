@@ -16,13 +16,14 @@ AddRmsNorm add_rms_norm(const at::Tensor& residual, const at::Tensor& branch, co
       "add_rms_norm: the branch or the gain does not fit a stream of ", residual.sizes());
   const auto input = raw(residual);
   const auto addend = raw(branch);
+  const auto gain = norm.gain.value.to(at::kFloat);
   const auto stream = adds ? input.new_empty(input.sizes()) : input;
   const auto normed = input.new_empty(input.sizes(), norm.type);
   const auto scales = input.new_empty({input.size(0)});
   cpu::rms_norm({
       .residual = matrix_of(input),
       .branch = matrix_of(addend),
-      .gain = norm.gain.value.const_data_ptr<float>(),
+      .gain = gain.const_data_ptr<float>(),
       .eps = static_cast<float>(norm.eps),
       .stream = matrix_of(stream),
       .normed = matrix_of(normed),
@@ -36,16 +37,20 @@ AddRmsNorm add_rms_norm(const at::Tensor& residual, const at::Tensor& branch, co
     const auto residual_grad = stream.new_empty(stream.sizes());
     const bool rounds = adds && norm.type != at::kFloat;
     const auto rounded = rounds ? stream.new_empty(stream.sizes(), norm.type) : at::Tensor();
+    const at::Tensor& sum = norm.gain.grad;
+    const bool narrow_sum = sum.defined() && sum.scalar_type() != at::kFloat;
+    const auto gain_grad = narrow_sum ? sum.to(at::kFloat) : sum;
     cpu::rms_norm_backward({
         .stream = matrix_of(stream),
         .scales = scales.const_data_ptr<float>(),
-        .gain = norm.gain.value.const_data_ptr<float>(),
+        .gain = gain.const_data_ptr<float>(),
         .normed_grad = matrix_of(normed_grad),
         .stream_grad = matrix_of(stream_grad),
         .residual_grad = matrix_of(residual_grad),
         .branch_grad = matrix_of(rounded),
-        .gain_grad = norm.gain.grad.defined() ? norm.gain.grad.mutable_data_ptr<float>() : nullptr,
+        .gain_grad = sum.defined() ? gain_grad.mutable_data_ptr<float>() : nullptr,
     });
+    if (narrow_sum) sum.copy_(gain_grad);
     return {residual_grad, adds && !rounds ? residual_grad : rounded};
   };
   const auto outputs = differentiable({residual, branch}, {stream, normed}, backward);
@@ -55,7 +60,8 @@ AddRmsNorm add_rms_norm(const at::Tensor& residual, const at::Tensor& branch, co
 AddRmsNorm add_rms_norm_portable(const at::Tensor& residual, const at::Tensor& branch,
                                  const RmsNorm& norm) {
   const auto stream = branch.defined() ? residual + branch : residual;
-  return {stream, at::rms_norm(stream, stream.size(1), tracked(norm.gain), norm.eps).to(norm.type)};
+  const auto gain = tracked(norm.gain).to(at::kFloat);
+  return {stream, at::rms_norm(stream, stream.size(1), gain, norm.eps).to(norm.type)};
 }
 
 AddRmsNorm add_rms_norm_reference(const at::Tensor& residual, const at::Tensor& branch,

@@ -5,7 +5,7 @@
 namespace ingot::ops {
 
 struct RmsNorm {
-  Weight gain;  // [D]  fp32
+  Weight gain;  // [D]  fp32 or bf16
   double eps;
   at::ScalarType type;  // of the normed output
 };

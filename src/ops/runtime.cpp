@@ -22,8 +22,12 @@ c10::Device choose_device(const config::Auto<DeviceKind>& wanted) {
   return kGpu;
 }
 
+bool multiplies_in_bf16(Precision precision) {
+  return precision == Precision::kBf16Mixed || precision == Precision::kBf16;
+}
+
 void set_gpu_arithmetic(Precision precision, bool deterministic) {
-  if (precision == Precision::kBf16Mixed && !has_native_bf16(kGpu)) {
+  if (multiplies_in_bf16(precision) && !has_native_bf16(kGpu)) {
     throw InputError({.key = "train.precision",
                       .cause = fmt::format("the GPU ({}) has no bf16", device_name(kGpu)),
                       .fix = "use fp32"});
@@ -54,7 +58,8 @@ void RuntimeConfig::describe_machine(config::Keys& key) {
 void RuntimeConfig::describe_arithmetic(config::Keys& key) {
   key("train.precision", precision,
       "bf16-mixed multiplies in bf16, and keeps weights, sums and the residual stream in fp32; "
-      "auto picks it only where the device has bf16 instructions. tf32 is fp32 with a GPU's "
+      "auto picks it only where the device has bf16 instructions. bf16 also keeps weights, "
+      "gradients and moments in bf16, in half the memory. tf32 is fp32 with a GPU's "
       "products rounded to 11 bits.");
   key("train.kernels", kernels,
       "portable runs a GPU's forms of the ops on any device, and reference runs plain ATen ops "
@@ -78,8 +83,9 @@ Runtime RuntimeConfig::start() {
   at::set_num_threads(static_cast<int>(*threads));
   params::install_caching_allocator();
   return {.device = chosen,
-          .compute_type = precision == Precision::kBf16Mixed ? c10::kBFloat16 : c10::kFloat,
-          .kernels = kernels};
+          .compute_type = multiplies_in_bf16(*precision) ? c10::kBFloat16 : c10::kFloat,
+          .kernels = kernels,
+          .weight_type = precision == Precision::kBf16 ? c10::kBFloat16 : c10::kFloat};
 }
 
 }  // namespace ingot::ops

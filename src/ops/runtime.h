@@ -12,12 +12,12 @@
 namespace ingot::ops {
 
 enum class DeviceKind { kCpu, kCuda };
-enum class Precision { kFp32, kTf32, kBf16Mixed };
+enum class Precision { kFp32, kTf32, kBf16Mixed, kBf16 };
 enum class Kernels { kAuto, kPortable, kReference };
 
 inline std::vector<std::string> spellings(DeviceKind /*tag*/) { return {"cpu", "cuda"}; }
 inline std::vector<std::string> spellings(Precision /*tag*/) {
-  return {"fp32", "tf32", "bf16-mixed"};
+  return {"fp32", "tf32", "bf16-mixed", "bf16"};
 }
 inline std::vector<std::string> spellings(Kernels /*tag*/) {
   return {"auto", "portable", "reference"};
@@ -27,6 +27,7 @@ struct Runtime {
   c10::Device device = c10::kCPU;
   c10::ScalarType compute_type = c10::kFloat;
   Kernels kernels = Kernels::kAuto;
+  c10::ScalarType weight_type = c10::kFloat;  // and that of their gradients
 };
 
 /// The keys of every command that runs a model.

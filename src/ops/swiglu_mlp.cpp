@@ -46,31 +46,34 @@ at::Tensor gate_backward_portable(const at::Tensor& projected, const at::Tensor&
 }
 
 at::Tensor gated_mlp(const at::Tensor& x, const Projection& gate_up, const Projection& down,
-                     Gate gate) {
+                     Keep keep, Gate gate) {
   const auto input = raw(x);
-  const auto projected = gate_up.apply(input);
+  const auto first = gate_up.apply(input);
+  const auto kept = keep == Keep::kProjections ? first : at::Tensor();
   const auto backward = [=](const Tensors& grads) -> Tensors {
+    const auto projected = kept.defined() ? kept : gate_up.apply(input);
     const auto grad = raw(grads[0]);
     down.add_gradients(gate.backward(projected, down.input_grad(grad)), grad);
     gate_up.add_gradients(input, projected);
     return {gate_up.input_grad(projected)};
   };
-  return differentiable({x}, {down.apply(gate.forward(projected))}, backward)[0];
+  return differentiable({x}, {down.apply(gate.forward(first))}, backward)[0];
 }
 
 }  // namespace
 
-at::Tensor swiglu_mlp(const at::Tensor& x, const Projection& gate_up, const Projection& down) {
-  return gated_mlp(x, gate_up, down, {gate_cpu, gate_backward_cpu});
+at::Tensor swiglu_mlp(const at::Tensor& x, const Projection& gate_up, const Projection& down,
+                      Keep keep) {
+  return gated_mlp(x, gate_up, down, keep, {gate_cpu, gate_backward_cpu});
 }
 
 at::Tensor swiglu_mlp_portable(const at::Tensor& x, const Projection& gate_up,
-                               const Projection& down) {
-  return gated_mlp(x, gate_up, down, {gate_portable, gate_backward_portable});
+                               const Projection& down, Keep keep) {
+  return gated_mlp(x, gate_up, down, keep, {gate_portable, gate_backward_portable});
 }
 
 at::Tensor swiglu_mlp_reference(const at::Tensor& x, const Projection& gate_up,
-                                const Projection& down) {
+                                const Projection& down, Keep /*keep*/) {
   const auto halves = linear_reference(x, gate_up).chunk(2, 1);
   return linear_reference(at::silu(halves[0]) * halves[1], down);
 }

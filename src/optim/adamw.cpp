@@ -13,7 +13,7 @@ void apply(const Span& span, const Update& update, const ops::OpSet& ops) {
                 .beta2 = hyper.betas[1],
                 .eps = hyper.eps,
                 .weight_decay = hyper.weight_decay,
-                .count = update.step,
+                .count = update.count,
                 .grad_scale = update.grad_scale,
             });
 }

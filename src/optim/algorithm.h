@@ -8,7 +8,7 @@
 
 namespace ingot::optim {
 
-/// What an algorithm updates in one call: flat buffers of neighbouring tensors with equal keys.
+/// What an algorithm updates in one call: flat fp32 buffers of neighbours with equal keys.
 struct Span {
   params::Buffers buffers;
   std::vector<at::Tensor> state;  // in the order of Algorithm::state
@@ -16,7 +16,7 @@ struct Span {
 };
 
 struct Update {
-  int64_t step;        // from 1
+  int64_t count;       // of this span's updates, this one included
   double rate_factor;  // the schedule's
   double grad_scale;   // clipping's, which the algorithm applies as it reads the gradient
 };
@@ -24,7 +24,7 @@ struct Update {
 /// An update rule. It knows nothing of models, schedules or checkpoints.
 struct Algorithm {
   std::string name;
-  /// Buffers of one fp32 number per weight. They start at zero and are checkpointed.
+  /// Buffers of one number per weight. They start at zero and are checkpointed.
   std::vector<std::string> state;
   void (*apply)(const Span& span, const Update& update, const ops::OpSet& ops);
 };

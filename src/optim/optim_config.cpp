@@ -78,6 +78,14 @@ void Hyper::describe(config::Keys& key) {
       "Decoupled decay of tensors with two or more dimensions. Written in a group, it applies to "
       "all of the group's tensors.")
       .at_least(0);
+  key("skip_nonfinite", skip_nonfinite,
+      "A tensor whose gradient is not finite sits that step out, where otherwise the run would "
+      "stop.")
+      .incidental();
+  key("state_dtype", state_dtype, "The type of the moments; auto is that of the weights.");
+  key("rounding", rounding,
+      "How weights and moments in bf16 are stored. nearest loses small changes, and kahan carries "
+      "them over in one more buffer.");
 }
 
 void OptimConfig::describe(config::Keys& key) {

@@ -10,6 +10,14 @@
 
 namespace ingot::optim {
 
+enum class Rounding { kStochastic, kNearest, kKahan };
+enum class StateType { kFp32, kBf16 };
+
+inline std::vector<std::string> spellings(Rounding /*tag*/) {
+  return {"stochastic", "nearest", "kahan"};
+}
+inline std::vector<std::string> spellings(StateType /*tag*/) { return {"fp32", "bf16"}; }
+
 /// The keys that `optim` sets for all tensors, and a group for some.
 struct Hyper {
   std::string name = "adamw";
@@ -17,6 +25,9 @@ struct Hyper {
   std::array<double, 2> betas{0.9, 0.95};
   double eps = 1e-8;
   double weight_decay = 0.1;
+  bool skip_nonfinite = false;
+  config::Auto<StateType> state_dtype;
+  Rounding rounding = Rounding::kStochastic;
 
   void describe(config::Keys& key);
 };

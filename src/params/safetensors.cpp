@@ -69,10 +69,11 @@ void SafetensorsFile::read(const std::string& name, const at::Tensor& to) const 
   }
 }
 
-void write_safetensors(const fs::path& path, const NamedTensors& tensors, at::ScalarType type) {
+std::string safetensors_header(const NamedTensors& tensors, std::optional<at::ScalarType> as) {
   Json header{{"__metadata__", {{"format", "pt"}}}};
   size_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
+    const at::ScalarType type = as.value_or(tensor.scalar_type());
     const size_t end = offset + tensor.numel() * c10::elementSize(type);
     header[name] = {{"dtype", std::ranges::find(kFloatTypes, type, &FloatType::type)->name},
                     {"shape", tensor.sizes().vec()},
@@ -82,16 +83,21 @@ void write_safetensors(const fs::path& path, const NamedTensors& tensors, at::Sc
   std::string text = header.dump();
   const uint64_t size = round_up(std::ssize(text), 8);
   text.resize(size, ' ');
+  return std::string(reinterpret_cast<const char*>(&size), sizeof size) + text;
+}
 
-  OutputFile file(path);
-  file.write({reinterpret_cast<const char*>(&size), sizeof size});
-  file.write(text);
-  for (const auto& [name, tensor] : tensors) {
-    for (const auto& piece : tensor.view(-1).split(kPieceElements)) {
-      const auto host = piece.to(at::kCPU, type);
-      file.write({static_cast<const char*>(host.const_data_ptr()), host.nbytes()});
-    }
+void write_elements(OutputFile& file, const at::Tensor& tensor, at::ScalarType type) {
+  for (const auto& piece : tensor.view(-1).split(kPieceElements)) {
+    const auto host = piece.to(at::kCPU, type);
+    file.write({static_cast<const char*>(host.const_data_ptr()), host.nbytes()});
   }
+}
+
+void write_safetensors(const fs::path& path, const NamedTensors& tensors, at::ScalarType type) {
+  OutputFile file(path);
+  file.write(safetensors_header(tensors, type));
+  for (const auto& [name, tensor] : tensors) write_elements(file, tensor, type);
+  file.sync();
 }
 
 }  // namespace ingot::params

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "base/files.h"
@@ -27,6 +28,11 @@ class SafetensorsFile {
   MappedFile file_;
   std::map<std::string, StoredTensor> entries_;
 };
+
+/// All that comes before the elements of these tensors, stored in their own types or `as` one.
+std::string safetensors_header(const NamedTensors& tensors, std::optional<at::ScalarType> as = {});
+/// Appends a contiguous tensor's elements, converted a few megabytes at a time.
+void write_elements(OutputFile& file, const at::Tensor& tensor, at::ScalarType type);
 
 /// Writes contiguous tensors, converted to `type`. Equal tensors give equal bytes.
 void write_safetensors(const fs::path& path, const NamedTensors& tensors, at::ScalarType type);

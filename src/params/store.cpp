@@ -2,6 +2,7 @@
 
 #include <c10/util/accumulate.h>
 
+#include "base/activity.h"
 #include "base/random.h"
 #include "params/tensors.h"
 
@@ -24,14 +25,15 @@ Buffers Buffers::view(int64_t offset, at::IntArrayRef shape) const {
 }
 
 Store::Store(const std::vector<UnitSpec>& units, const StoreOptions& options) : options_(options) {
+  const Activity activity("weights");
   for (const auto& unit : units) {
     const int64_t size = parameter_count(unit);
-    Buffers flat{.master = tensors::empty({size}, at::kFloat, options.device)};
-    flat.compute = options.compute_type == at::kFloat
+    Buffers flat{.master = tensors::empty({size}, options.weight_type, options.device)};
+    flat.compute = options.compute_type == options.weight_type
                        ? flat.master
                        : tensors::empty({size}, options.compute_type, options.device);
     if (options.training) {
-      flat.grad = tensors::empty({size}, at::kFloat, options.device);
+      flat.grad = tensors::empty({size}, options.weight_type, options.device);
       drop_memory(flat.grad);
     }
     int64_t offset = 0;
@@ -78,7 +80,8 @@ Weight Store::compute(const std::vector<std::string>& names) const {
 void Store::initialize(uint64_t seed) {
   fill([seed](const ParameterSpec& spec, const at::Tensor& master) {
     const auto random = Random(seed, "init").fork(spec.name);
-    const auto host = master.is_cpu() ? master : tensors::empty(spec.shape, at::kFloat, at::kCPU);
+    const bool in_place = master.is_cpu() && master.scalar_type() == at::kFloat;
+    const auto host = in_place ? master : tensors::empty(spec.shape, at::kFloat, at::kCPU);
     auto* values = host.mutable_data_ptr<float>();
     const int64_t size = spec.size();
 #pragma omp parallel for schedule(static)
@@ -98,6 +101,7 @@ void Store::hold_gradient(size_t unit) const {
   const at::Tensor& grad = units_[unit].grad;
   const c10::Storage& storage = grad.storage();
   if (storage.data() != nullptr) return;
+  const Activity activity("gradients");
   storage.set_data_ptr_noswap(storage.allocator()->allocate(storage.nbytes()));
   // Unlike zero_, fill_ runs on all threads.
   grad.fill_(0);

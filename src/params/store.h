@@ -11,9 +11,9 @@ namespace ingot::params {
 
 /// Aligned views of the same parameters.
 struct Buffers {
-  at::Tensor master;   // fp32: what is trained and saved
+  at::Tensor master;   // what is trained and saved
   at::Tensor compute;  // what products read: `master` itself, or a rounded copy
-  at::Tensor grad;     // fp32; undefined when not training
+  at::Tensor grad;     // of the type of `master`; undefined when not training
 
   /// Of flat buffers: as many elements from `offset` on as `shape` has, in that shape.
   Buffers view(int64_t offset, at::IntArrayRef shape) const;
@@ -30,6 +30,7 @@ struct StoreOptions {
   at::Device device;
   at::ScalarType compute_type;
   bool training;
+  at::ScalarType weight_type = at::kFloat;  // or the compute type
 };
 
 using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
@@ -45,8 +46,9 @@ class Store {
   const std::vector<Parameter>& parameters() const { return parameters_; }
   NamedTensors named_weights() const;
 
-  /// In fp32, for norms, biases and lookups; and in the compute type, for products. Several names
-  /// must be neighbours in a unit, and come stacked by rows. A name that is absent gives no weight.
+  /// As trained, for norms, biases and lookups; and in the compute type, for products. Several
+  /// names must be neighbours in a unit, and come stacked by rows. A name that is absent gives no
+  /// weight.
   Weight master(const std::vector<std::string>& names) const;
   Weight compute(const std::vector<std::string>& names) const;
 

@@ -67,7 +67,7 @@ double median(std::vector<double> values) {
 }  // namespace
 
 Json run_benchmark(Plan plan, const BenchmarkOptions& options) {
-  require_memory(plan.memory, ops::memory_bytes(plan.runtime.device));
+  plan.require_memory();
   // The number of steps is not known beforehand, so no schedule fits it.
   plan.config.schedule = {.name = "constant"};
   const Timings timings = time_steps(plan, options);

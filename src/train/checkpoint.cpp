@@ -1,23 +1,24 @@
 #include "train/checkpoint.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
-#include <map>
 
 #include "base/checksum.h"
 #include "base/console.h"
 #include "base/error.h"
+#include "base/version.h"
+#include "optim/narrow_update.h"
 #include "params/safetensors.h"
+#include "train/checkpoint_format.h"
 
 namespace ingot::train {
 namespace {
 
-constexpr int64_t kFormatVersion = 2;
+namespace format = checkpoint_format;
+
 constexpr std::string_view kPrefix = "step-";
-constexpr const char* kManifest = "manifest.json";
-constexpr const char* kWeights = "weights.safetensors";
-constexpr const char* kOptimizer = "optimizer.safetensors";
 
 /// By step, newest first.
 std::map<int64_t, fs::path, std::greater<>> list_checkpoints(const fs::path& checkpoints) {
@@ -34,9 +35,12 @@ std::map<int64_t, fs::path, std::greater<>> list_checkpoints(const fs::path& che
   return found;
 }
 
-/// Not an InputError, which would make the search fall back on an older checkpoint.
-struct LaterFormat {
-  int64_t version;
+/// A fault that an older checkpoint may not have.
+struct Damage : InputError {
+  Damage(const fs::path& file, std::string cause)
+      : InputError({.place = file.string(),
+                    .cause = std::move(cause),
+                    .fix = "use another checkpoint, or restore this one from a copy"}) {}
 };
 
 /// Format 1 had one source, which was never streamed, and its position was a count of rows.
@@ -46,69 +50,64 @@ void upgrade_from_format_1(Json& manifest) {
   manifest["findings"] = Json::object();
 }
 
-Checkpoint read_verified(const fs::path& folder) {
-  Json manifest = read_json_object(folder / kManifest);
-  const auto version = manifest.at("format_version").get<int64_t>();
-  if (version > kFormatVersion) throw LaterFormat{version};
-  const auto verify = [&](const char* name, const std::string& actual, const Json& recorded) {
-    if (recorded != actual) {
-      throw InputError({.place = (folder / name).string(), .cause = "its checksum does not match"});
-    }
+std::string name_writer(std::string_view number, std::string_view commit) {
+  const bool dirty = commit.ends_with("-dirty");
+  return fmt::format("ingot {} (commit {:.12}{})", number, commit, dirty ? ", edited" : "");
+}
+
+Checkpoint verify(const fs::path& folder, Json manifest) {
+  const auto compare = [&](const std::string& name, const std::string& found,
+                           const Json& recorded) {
+    if (recorded == found) return;
+    throw InputError({.place = (folder / name).string(), .cause = "its checksum does not match"});
   };
   const Json own = manifest.at("checksum");
   manifest.erase("checksum");
-  verify(kManifest, checksum(json_line(manifest)), own);
-  for (const char* name : {kWeights, kOptimizer}) {
-    verify(name, file_checksum(folder / name), manifest.at("files").at(name));
+  compare(format::kManifest, checksum(json_line(manifest)), own);
+  for (const auto& [name, recorded] : manifest.at("files").items()) {
+    compare(name, file_checksum(folder / name), recorded);
   }
-  if (version == 1) upgrade_from_format_1(manifest);
+  if (manifest.at("format_version") == 1) upgrade_from_format_1(manifest);
   return {
       .folder = folder,
       .position = {manifest.at("step"), manifest.at("rows"), manifest.at("tokens"),
-                   manifest.at("data_position")},
+                   manifest.at("data_position"), manifest.value("flops", 0.0),
+                   manifest.value("seconds", 0.0)},
       .config = manifest.at("config"),
       .chosen = manifest.at("chosen"),
       .findings = manifest.at("findings"),
       .data_fingerprint = manifest.at("data_fingerprint"),
+      .missed_steps = manifest.value("missed_steps", std::map<std::string, int64_t>()),
+      .log = manifest.value("log", Json()),
+      .writer = name_writer(manifest.value("ingot_version", ""),
+                            manifest.value("ingot_commit", "unknown")),
+      .writer_sources = manifest.value("ingot_sources", ""),
   };
 }
 
-/// Checkpoints after `step` are damaged ones that the resume passed over: they are left to be
-/// replaced, and must not push good ones out.
-void prune(const fs::path& checkpoints, int64_t step, int64_t keep) {
-  for (const auto& [other, folder] : list_checkpoints(checkpoints)) {
-    if (other <= step && --keep < 0) remove_folder_atomically(folder);
+Checkpoint read_verified(const fs::path& folder) {
+  int64_t version = 0;
+  try {
+    const Json manifest = read_json_object(folder / format::kManifest);
+    version = manifest.at("format_version");
+    if (version <= format::kVersion) return verify(folder, manifest);
+  } catch (const InputError& error) {
+    throw Damage(error.problem().place, error.problem().cause);
+  } catch (const Json::exception& error) {
+    throw Damage(folder / format::kManifest, error.what());
   }
+  throw InputError({
+      .place = folder.string(),
+      .cause =
+          fmt::format("it has format {}, and this ingot reads up to {}", version, format::kVersion),
+      .fix = "resume with the newer ingot that wrote it",
+  });
 }
 
 }  // namespace
 
-void save_checkpoint(const fs::path& checkpoints, const Plan& plan, const Trainer& trainer) {
-  const Position& at = trainer.position;
-  StagedFolder staged(checkpoints / fmt::format("{}{}", kPrefix, at.step));
-  Json manifest{
-      {"format_version", kFormatVersion},
-      {"ingot_version", INGOT_VERSION},
-      {"step", at.step},
-      {"rows", at.rows},
-      {"tokens", at.tokens},
-      {"data_position", at.data},
-      {"data_fingerprint", plan.dataset->fingerprint()},
-      {"config", config::to_json(plan.resolved())},
-      {"chosen", plan.chosen},
-      {"findings", plan.findings},
-  };
-  const auto write = [&](const char* name, const params::NamedTensors& tensors) {
-    params::write_safetensors(staged.path() / name, tensors, at::kFloat);
-    manifest["files"][name] = file_checksum(staged.path() / name);
-  };
-  write(kWeights, trainer.model.store().named_weights());
-  write(kOptimizer, trainer.optimizer.state());
-  const auto own = checksum(json_line(manifest));
-  manifest["checksum"] = own;
-  OutputFile(staged.path() / kManifest).write(json_page(manifest));
-  staged.commit();
-  prune(checkpoints, at.step, plan.config.checkpoint.keep);
+fs::path checkpoint_folder(const fs::path& checkpoints, int64_t step) {
+  return checkpoints / fmt::format("{}{}", kPrefix, step);
 }
 
 std::optional<Checkpoint> newest_checkpoint(const fs::path& checkpoints) {
@@ -116,19 +115,9 @@ std::optional<Checkpoint> newest_checkpoint(const fs::path& checkpoints) {
   for (const auto& [step, folder] : found) {
     try {
       return read_verified(folder);
-    } catch (const InputError& error) {
-      console::warn(fmt::format("passing over a damaged checkpoint: {}: {}", error.problem().place,
-                                error.problem().cause));
-    } catch (const Json::exception& error) {
-      console::warn(fmt::format("passing over a damaged checkpoint: {}: {}",
-                                (folder / kManifest).string(), error.what()));
-    } catch (const LaterFormat& later) {
-      throw InputError({
-          .place = folder.string(),
-          .cause = fmt::format("it has format {}, and this ingot reads up to {}", later.version,
-                               kFormatVersion),
-          .fix = "resume with the newer ingot that wrote it",
-      });
+    } catch (const Damage& damage) {
+      console::warn(fmt::format("passing over a damaged checkpoint: {}: {}", damage.problem().place,
+                                damage.problem().cause));
     }
   }
   if (found.empty()) return std::nullopt;
@@ -137,10 +126,71 @@ std::optional<Checkpoint> newest_checkpoint(const fs::path& checkpoints) {
                     .fix = "restore one from a copy, or start afresh with --restart"});
 }
 
+Checkpoint find_checkpoint(const fs::path& path, std::optional<int64_t> step) {
+  const bool is_one = fs::exists(path / format::kManifest) || fs::exists(path / format::kWeights);
+  if (is_one && !step) return read_verified(path);
+  const auto checkpoints = fs::exists(path / "checkpoints") ? path / "checkpoints" : path;
+  // For a step that has been pruned, those beside it.
+  const auto folder = path.has_filename() ? path : path.parent_path();
+  const bool names_step = folder.filename().string().starts_with(kPrefix);
+  const auto found = list_checkpoints(names_step ? folder.parent_path() : checkpoints);
+  if (step && found.contains(*step)) return read_verified(found.at(*step));
+  if (!step && !names_step && !found.empty()) return newest_checkpoint(checkpoints).value();
+
+  Problem problem{.place = path.string(),
+                  .cause = fs::exists(path) ? "there is no checkpoint here" : "no such folder",
+                  .fix = "name a run, or one of the folders in its checkpoints/"};
+  if (!found.empty()) {
+    std::vector<int64_t> steps;
+    for (const auto& [number, place] : found) steps.insert(steps.begin(), number);
+    if (step) problem.cause = fmt::format("there is no checkpoint of step {}", *step);
+    problem.fix = fmt::format("use one of the steps {}", fmt::join(steps, ", "));
+  } else if (fs::exists(path / "config.json") || fs::exists(path / "model")) {
+    problem.cause = "this is a model, which lacks the optimizer's state of a checkpoint";
+    problem.fix = "it can start a new run, as model.from, but cannot continue one";
+  }
+  throw InputError(problem);
+}
+
+std::string name_last_checkpoint(const fs::path& checkpoints, int64_t step) {
+  const auto found = list_checkpoints(checkpoints);
+  const auto newest = found.lower_bound(step);
+  return newest == found.end() ? "There is no checkpoint yet"
+                               : "The last good checkpoint is " + newest->second.string();
+}
+
+void set_aside_damaged(const fs::path& checkpoints, int64_t step) {
+  for (const auto& [other, folder] : list_checkpoints(checkpoints)) {
+    if (other <= step) break;
+    const auto aside = fs::path(folder) += ".damaged";
+    remove_folder_atomically(aside);
+    fs::rename(folder, aside);
+  }
+}
+
+void prune_checkpoints(const fs::path& checkpoints, int64_t step, const CheckpointConfig& config) {
+  int64_t left = config.keep;
+  for (const auto& [other, folder] : list_checkpoints(checkpoints)) {
+    const bool milestone = config.milestone > 0 && other % config.milestone == 0;
+    try {
+      if (other <= step && --left < 0 && !milestone) remove_folder_atomically(folder);
+    } catch (const fs::filesystem_error& error) {
+      console::warn(fmt::format("cannot remove {}: {}", folder.string(), error.code().message()));
+    }
+  }
+}
+
+void compare_writer(const Checkpoint& checkpoint) {
+  if (checkpoint.writer_sources == version::kSources) return;
+  console::warn(fmt::format("{} was written by other code: {}, and this is {}",
+                            checkpoint.folder.string(), checkpoint.writer,
+                            name_writer(version::kNumber, version::kCommit)));
+}
+
 bool holds_parameters(const Checkpoint& checkpoint, const std::vector<params::UnitSpec>& units) {
   std::map<std::string, std::vector<int64_t>> stored;
   std::map<std::string, std::vector<int64_t>> wanted;
-  const params::SafetensorsFile weights(checkpoint.folder / kWeights);
+  const params::SafetensorsFile weights(checkpoint.folder / format::kWeights);
   for (const auto& [name, entry] : weights.entries()) stored[name] = entry.shape;
   for (const auto& unit : units) {
     for (const auto& spec : unit) wanted[spec.name] = spec.shape;
@@ -148,14 +198,21 @@ bool holds_parameters(const Checkpoint& checkpoint, const std::vector<params::Un
   return stored == wanted;
 }
 
-void load_checkpoint(const Checkpoint& checkpoint, Trainer& trainer) {
-  const params::SafetensorsFile weights(checkpoint.folder / kWeights);
+void load_checkpoint(const Checkpoint& checkpoint, Trainer& trainer, bool optimizer) {
+  const params::SafetensorsFile weights(checkpoint.folder / format::kWeights);
   trainer.model.store().fill([&](const params::ParameterSpec& spec, const at::Tensor& master) {
     weights.read(spec.name, master);
+    if (!optimizer) trainer.optimizer.missed_steps[spec.name] = checkpoint.position.step;
   });
-  const params::SafetensorsFile state(checkpoint.folder / kOptimizer);
-  for (const auto& [name, tensor] : trainer.optimizer.state()) state.read(name, tensor);
   trainer.position = checkpoint.position;
+  if (!optimizer) return;
+  const params::SafetensorsFile state(checkpoint.folder / format::kOptimizer);
+  for (const auto& [name, tensor] : trainer.optimizer.state()) {
+    // A run that has just begun to carry its rounding errors has none yet.
+    if (name.ends_with(optim::kCarryState) && !state.entries().contains(name)) continue;
+    state.read(name, tensor);
+  }
+  trainer.optimizer.missed_steps = checkpoint.missed_steps;
 }
 
 }  // namespace ingot::train

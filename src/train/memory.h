@@ -17,12 +17,13 @@ struct MemoryEstimate {
   double total() const { return weights + gradients + optimizer + activations + program - reused; }
 };
 
-/// Chooses the loss chunk, the micro-batch and recomputation where they are auto: the fastest that
+/// Chooses the micro-batch, recomputation and the loss chunk where they are auto: the fastest that
 /// fit in `available` bytes of the device, or else the leanest.
 MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, c10::Device device,
                           double available);
 
-/// An InputError, with what to change, if the run needs more than `available` bytes.
-void require_memory(const MemoryEstimate& memory, double available);
+/// An InputError, with settings that would fit, if the run needs more than `available` bytes.
+void require_memory(const RunConfig& run, const model::Shape& shape, c10::Device device,
+                    double available);
 
 }  // namespace ingot::train

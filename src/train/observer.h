@@ -16,39 +16,39 @@ struct StepEvent {
   StepResult result;
   bool last;      // the run is complete
   bool stopping;  // it ends here for now, to be resumed
-  Json extra =
-      Json::object();  // metrics that earlier observers add; they make the step a logged one
+  /// Metrics that earlier observers add. They make the step a logged one.
+  Json extra = Json::object();
 
   int64_t step() const { return trainer.position.step; }
+  bool due(int64_t interval) const { return is_due(step(), interval); }
+
   /// An interval of 0 is never due.
-  bool due(int64_t interval) const { return interval > 0 && step() % interval == 0; }
+  static bool is_due(int64_t step, int64_t interval) {
+    return interval > 0 && step % interval == 0;
+  }
 };
 
 /// Everything in a run other than the step itself. Observers never change the weights.
 class Observer {
  public:
   virtual ~Observer() = default;
+  /// Before the rows of `step` are asked for.
+  virtual void before_step(int64_t /*step*/) {}
+  /// The gradients are complete and not yet clipped. The trainer's position is still the last step.
+  virtual void before_update(const Trainer& /*trainer*/) {}
   virtual void after_step(StepEvent& event) = 0;
-  /// The run ends between two steps, for want of data.
-  virtual void cut_short(const Trainer& /*trainer*/) {}
-  /// Returns once all that it has written is on the disk.
-  virtual void sync() {}
 };
 
-/// Scores the validation set, and adds the `valid_` metrics.
+/// The `valid_` metrics of the model as it is; empty if the run does not validate.
+Json validate(const Plan& plan, const Trainer& trainer);
+/// Adds those to the steps that are due.
 std::unique_ptr<Observer> make_validator(const Plan& plan);
-/// Appends to metrics.jsonl, after dropping any lines past `start`.
-std::unique_ptr<Observer> make_metrics_log(const Plan& plan, const RunFolder& folder,
-                                           const Position& start);
+/// Keeps the model with the lowest validation loss.
+std::unique_ptr<Observer> make_best_keeper(const Plan& plan, const RunFolder& folder);
+/// Appends to tensor_stats.jsonl, and adds the `weight_rms/` metrics.
+std::unique_ptr<Observer> make_tensor_stats(const Plan& plan, const RunFolder& folder);
 std::unique_ptr<Observer> make_progress_display(const Plan& plan, const Position& start);
-/// Saves checkpoints, and the model at the end. It syncs `log` first, so no saved step lacks its
-/// line.
-std::unique_ptr<Observer> make_saver(const Plan& plan, const RunFolder& folder, Observer& log,
-                                     const Position& start);
-
-/// Whether OUT/model is there, in the type that the plan asks for.
-bool is_exported(const Plan& plan, const RunFolder& folder);
-/// Writes OUT/model.
-void export_model(const Plan& plan, const RunFolder& folder, const Trainer& trainer);
+/// Writes traces and memory snapshots. It knows the owners of only the tensors made after it.
+std::unique_ptr<Observer> make_profiler(const Plan& plan, const RunFolder& folder);
 
 }  // namespace ingot::train

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "data/catalog.h"
+#include "model/cost.h"
 #include "model/decoder.h"
 #include "ops/device.h"
 #include "train/defaults.h"
@@ -117,6 +118,21 @@ void check_context(const config::Value& given, RunConfig& run) {
   context = seq_len;
 }
 
+void check_keys_agree(const Plan& plan) {
+  const RunConfig& run = plan.config;
+  if (plan.dataset && plan.validation.tokens() == 0 && (run.checkpoint.best || run.eval.at_start)) {
+    throw InputError({.key = run.checkpoint.best ? "checkpoint.best" : "eval.at_start",
+                      .cause = "the run has no validation data",
+                      .fix = "set data.valid to a file or a fraction"});
+  }
+  if (!run.checkpoint.from && !run.checkpoint.reset.empty()) {
+    throw InputError(
+        {.key = "checkpoint.reset",
+         .cause = "it says what a branch does not take, but checkpoint.from is not set",
+         .fix = "name the checkpoint to start from, and a new out"});
+  }
+}
+
 Json choices_between(const config::Value& before, RunConfig& after) {
   Json chosen = Json::object();
   for (const auto& key : config::Keys::of(after).list()) {
@@ -162,7 +178,8 @@ Plan make_plan(const config::Settings& settings, const Json& findings) {
                 params::parameter_count(units));
   choose_rate(run, plan.shape);
   choose_validation(run, plan.validation.tokens());
-  run.schedule.settle(plan.steps());
+  run.schedule.settle(std::max<int64_t>(plan.steps() - plan.schedule_start(), 1));
+  check_keys_agree(plan);
   run.optim.check_groups(units);
   plan.memory =
       fit_memory(run, plan.shape, plan.runtime.device, ops::memory_bytes(plan.runtime.device));
@@ -174,6 +191,14 @@ Plan make_plan(const config::Settings& settings, const Json& findings) {
   plan.chosen = choices_between(before, run);
   if (length_given) plan.chosen.erase("train.steps");
   return plan;
+}
+
+double Plan::token_flops() const {
+  return model::token_flops(shape, config.train.seq_len.value()).full();
+}
+
+void Plan::require_memory() const {
+  train::require_memory(config, shape, runtime.device, ops::memory_bytes(runtime.device));
 }
 
 config::Value Plan::resolved() const {
@@ -201,10 +226,11 @@ std::string Plan::summary() const {
                             static_cast<double>(rows->rows_per_epoch()));
   }
   text +=
-      fmt::format("\nmachine  {}{} thread{}, {}, about {} of memory",
+      fmt::format("\nmachine  {}{} thread{}, {}, about {} of its {} of memory",
                   runtime.device.is_cpu() ? "" : ops::device_name(runtime.device) + ", ",
                   config.runtime.threads.value(), config.runtime.threads == 1 ? "" : "s",
-                  config::spelling(config.runtime.precision.value()), format_bytes(memory.total()));
+                  config::spelling(config.runtime.precision.value()), format_bytes(memory.total()),
+                  format_bytes(ops::memory_bytes(runtime.device)));
   std::string choices;
   for (const auto& [name, value] : chosen.items()) {
     choices +=

@@ -29,7 +29,8 @@ struct Plan {
   std::optional<data::Mixture> rows;                 // the same
   ValidationSet validation;
   bool has_source_tokens = false;  // ids mean what they do in `source`
-  /// What planning found out that a resume must not find again: hub revisions, and counted rows.
+  /// What planning found out that a resume must not find again: hub revisions, counted rows, and
+  /// the start of the schedule.
   Json findings = Json::object();
 
   int64_t steps() const { return config.train.steps.value(); }
@@ -39,6 +40,17 @@ struct Plan {
   data::Dealing dealing() const {
     return {config.train.batch_size.value(), config.train.micro_batch.value()};
   }
+
+  /// The step after which the schedule starts: 0, unless a branch began a new one.
+  int64_t schedule_start() const { return findings.value("schedule_start", int64_t{0}); }
+  /// What multiplies every group's rate.
+  double rate_factor(int64_t step) const {
+    return config.schedule.factor(step - schedule_start(), steps() - schedule_start());
+  }
+  /// Of training on one token, as `mfu` counts them.
+  double token_flops() const;
+  /// An InputError, with settings that would fit, if the device has too little memory.
+  void require_memory() const;
 
   /// Every key, resolved.
   config::Value resolved() const;

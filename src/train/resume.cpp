@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/console.h"
 #include "base/error.h"
 
 namespace ingot::train {
@@ -81,10 +82,8 @@ std::vector<Change> changes_since(const Checkpoint& checkpoint, const Plan& plan
   });
 }
 
-}  // namespace
-
-Plan plan_resume(config::Settings settings, const Checkpoint& checkpoint,
-                 const std::vector<std::string>& allowed_changes) {
+/// With what ingot chose and found for the run that wrote `checkpoint`.
+Plan plan_again(config::Settings settings, const Checkpoint& checkpoint) {
   Json kept = Json::object();
   for (const auto& [name, value] : checkpoint.chosen.items()) {
     if (std::ranges::count(kChosenAgain, name) == 0 &&
@@ -96,7 +95,30 @@ Plan plan_resume(config::Settings settings, const Checkpoint& checkpoint,
   if (kept.contains("train.steps") && kept["train.steps"] != plan.steps())
     kept.erase("train.steps");
   plan.chosen.update(kept);
+  return plan;
+}
 
+void require_steps(const Plan& plan, const Checkpoint& checkpoint, int64_t least) {
+  if (plan.steps() >= least) return;
+  throw InputError({
+      .key = "train.steps",
+      .cause = fmt::format("the run would end at step {}, but is already at step {}", plan.steps(),
+                           checkpoint.position.step),
+      .fix = "make it longer: its length counts from the first step of all",
+  });
+}
+
+}  // namespace
+
+Plan plan_resume(const config::Settings& settings, const Checkpoint& checkpoint,
+                 const std::vector<std::string>& allowed_changes) {
+  Plan plan = plan_again(settings, checkpoint);
+  if (const auto& from = plan.config.checkpoint.from;
+      from &&
+      checkpoint.config.at("checkpoint").value("from", Json()) != absolute_path(*from).string()) {
+    console::warn(fmt::format("checkpoint.from is not used: this run goes on from its own {}",
+                              checkpoint.folder.string()));
+  }
   auto changes = changes_since(checkpoint, plan);
   if (!holds_parameters(checkpoint, model::Decoder::parameters(plan.shape))) {
     refuse(checkpoint, changes,
@@ -112,14 +134,46 @@ Plan plan_resume(config::Settings settings, const Checkpoint& checkpoint,
     for (const auto& change : changes) fix += " --allow-change " + change.key;
     refuse(checkpoint, changes, fix);
   }
-  if (plan.steps() < checkpoint.position.step) {
-    throw InputError({
-        .key = "train.steps",
-        .cause = fmt::format("the run would end at step {}, but is already at step {}",
-                             plan.steps(), checkpoint.position.step),
-        .fix = "make it longer, or start afresh with --restart",
-    });
+  require_steps(plan, checkpoint, checkpoint.position.step);
+  return plan;
+}
+
+Plan plan_branch(const config::Settings& settings, Checkpoint& checkpoint,
+                 const std::vector<std::string>& allowed_changes) {
+  const CheckpointConfig wanted = read_run_config(settings.root()).checkpoint;
+  const auto choose_again = [&](std::string_view section) {
+    const Json earlier = checkpoint.chosen;
+    for (const auto& [name, value] : earlier.items()) {
+      if (name.starts_with(section)) checkpoint.chosen.erase(name);
+    }
+  };
+  for (const char* key : {"train.micro_batch", "train.recompute", "train.loss_chunk"})
+    choose_again(key);
+  if (wanted.resets(Reset::kSchedule)) {
+    choose_again("schedule.");
+    checkpoint.findings["schedule_start"] = checkpoint.position.step;
   }
+  if (wanted.resets(Reset::kData)) {
+    choose_again("data.");
+    checkpoint.findings.erase("revisions");
+    checkpoint.position.data = nullptr;
+  }
+  checkpoint.log = nullptr;
+
+  Plan plan = plan_again(settings, checkpoint);
+  auto changes = changes_since(checkpoint, plan);
+  if (!holds_parameters(checkpoint, model::Decoder::parameters(plan.shape))) {
+    std::erase_if(changes, [](const Change& change) { return !change.key.starts_with("model."); });
+    refuse(checkpoint, changes, "give the model keys of that run; its config.yaml has them");
+  }
+  std::erase_if(changes, [](const Change& change) { return change.key != kDataKey; });
+  if (!changes.empty() && !wanted.resets(Reset::kData) &&
+      std::ranges::count(allowed_changes, kDataKey) == 0) {
+    refuse(checkpoint, changes,
+           "read the new data from its start with checkpoint.reset=[data], or keep the position "
+           "with --allow-change data.train");
+  }
+  require_steps(plan, checkpoint, checkpoint.position.step + 1);
   return plan;
 }
 

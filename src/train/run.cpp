@@ -2,36 +2,37 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
+
 #include "base/console.h"
 #include "base/error.h"
-#include "base/stop_signals.h"
-#include "base/stopwatch.h"
-#include "ops/device.h"
 #include "train/chat_markers.h"
-#include "train/observer.h"
+#include "train/export.h"
+#include "train/loop.h"
 #include "train/resume.h"
 
 namespace ingot::train {
 namespace {
 
-/// The run replaces OUT/model and prunes OUT/checkpoints, so it cannot take its inputs from there.
+/// The run replaces its models and prunes its checkpoints, so it cannot take its inputs from there.
+void refuse_within(const RunFolder& folder, const char* key, const fs::path& input) {
+  for (const auto& own : {folder.model(), folder.best(), folder.checkpoints()}) {
+    const auto relative =
+        fs::weakly_canonical(input).lexically_relative(fs::weakly_canonical(fs::absolute(own)));
+    if (relative.empty() || *relative.begin() == "..") continue;
+    throw InputError({.key = key,
+                      .cause = fmt::format("{} would be overwritten by this run", input.string()),
+                      .fix = "choose another out"});
+  }
+}
+
 void refuse_inputs_within(const RunFolder& folder, const Plan& plan) {
-  const auto refuse = [&](const char* key, const fs::path& input) {
-    for (const auto& own : {folder.model(), folder.checkpoints()}) {
-      const auto relative =
-          fs::weakly_canonical(input).lexically_relative(fs::weakly_canonical(fs::absolute(own)));
-      if (relative.empty() || *relative.begin() == "..") continue;
-      throw InputError({.key = key,
-                        .cause = fmt::format("{} would be overwritten by this run", input.string()),
-                        .fix = "choose another out"});
-    }
-  };
   if (plan.source)
-    refuse(plan.config.model.from ? "model.from" : "model.config",
-           fs::absolute(plan.source->path()));
+    refuse_within(folder, plan.config.model.from ? "model.from" : "model.config",
+                  fs::absolute(plan.source->path()));
   if (const auto& name = plan.config.text.tokenizer;
       name && name->source != text::kBytesTokenizer) {
-    refuse("tokenizer", fs::absolute(name->source));
+    refuse_within(folder, "tokenizer", fs::absolute(name->source));
   }
 }
 
@@ -50,88 +51,87 @@ void refuse_orphaned_model(const RunFolder& folder) {
   });
 }
 
-/// Empty if a signal came while it waited. Then, or on a fault in the data, the steps made so far
-/// are saved.
-std::optional<data::Portion> next_rows(data::Loader& loader, const Trainer& trainer,
-                                       Observer& saver) {
-  std::optional<data::Portion> rows;
-  try {
-    rows = loader.next(StopSignals::requested);
-  } catch (...) {
-    saver.cut_short(trainer);
-    console::note(fmt::format("Saved at step {}, since the data for the next cannot be read.",
-                              trainer.position.step));
-    throw;
-  }
-  if (!rows) saver.cut_short(trainer);
-  return rows;
+void refuse_resume(const Checkpoint& checkpoint) {
+  throw InputError(
+      {.key = "checkpoint.resume",
+       .cause = fmt::format("it is false, and there is {}", checkpoint.folder.string()),
+       .fix = "choose another out, or start afresh with --restart"});
 }
 
-Outcome train_to_end(const Plan& plan, const RunFolder& folder, Trainer& trainer,
-                     data::Loader& loader) {
-  const StopSignals signals;
-  const auto validator = make_validator(plan);
-  const auto log = make_metrics_log(plan, folder, trainer.position);
-  const auto display = make_progress_display(plan, trainer.position);
-  const auto saver = make_saver(plan, folder, *log, trainer.position);
-  while (true) {
-    const Stopwatch clock;
-    const auto rows = next_rows(loader, trainer, *saver);
-    if (!rows) return Outcome::kStopped;
-    const double waited = clock.seconds();
-    const StepResult result = trainer.step(*rows);
-    const int64_t step = trainer.position.step;
-    StepEvent event{.trainer = trainer,
-                    .rows = *rows,
-                    .data_wait_seconds = waited,
-                    .result = result,
-                    .last = step == plan.steps(),
-                    .stopping = StopSignals::requested() || step == plan.config.train.stop_at};
-    for (auto* observer : {&validator, &log, &display, &saver}) (*observer)->after_step(event);
-    if (event.last) return Outcome::kComplete;
-    if (event.stopping) return Outcome::kStopped;
+/// Where a run starts, and what it is to do from there.
+struct Start {
+  std::optional<Checkpoint> checkpoint;
+  bool branches = false;  // the checkpoint is another run's
+  Plan plan;
+};
+
+Start find_start(const config::Settings& settings, const CheckpointConfig& given,
+                 const RunFolder& folder, const RunOptions& options) {
+  if (auto own = options.restart ? std::nullopt : newest_checkpoint(folder.checkpoints())) {
+    if (!given.resume) refuse_resume(*own);
+    compare_writer(*own);
+    return {own, false, plan_resume(settings, *own, options.allowed_changes)};
   }
+  if (!options.restart) refuse_orphaned_model(folder);
+  if (!given.from) return {.plan = make_plan(settings)};
+  Checkpoint other = find_checkpoint(*given.from);
+  refuse_within(folder, "checkpoint.from", fs::absolute(other.folder));
+  compare_writer(other);
+  Plan plan = plan_branch(settings, other, options.allowed_changes);
+  return {other, true, std::move(plan)};
+}
+
+void restore(const Start& start, Trainer& trainer) {
+  if (!start.checkpoint) {
+    trainer.start_fresh();
+    warn_of_untrained_markers(start.plan, trainer.model.store());
+    return;
+  }
+  const bool fresh_optimizer =
+      start.branches && start.plan.config.checkpoint.resets(Reset::kOptimizer);
+  load_checkpoint(*start.checkpoint, trainer, !fresh_optimizer);
+  console::note(fmt::format("{} from {}.", start.branches ? "Branching" : "Resuming",
+                            start.checkpoint->folder.string()));
 }
 
 }  // namespace
 
 Outcome run(const config::Settings& settings, const RunOptions& options) {
+  // A reader that has gone, or a file that has reached its limit, then only makes a write fail.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
   const RunConfig given = read_run_config(settings.root());
   check_key_names(options.allowed_changes);
   given.data.require_train();
   RunFolder folder(given.folder());
-  const auto checkpoint = options.restart ? std::nullopt : newest_checkpoint(folder.checkpoints());
-  const Plan plan = checkpoint ? plan_resume(settings, *checkpoint, options.allowed_changes)
-                               : make_plan(settings);
+  const Start start = find_start(settings, given.checkpoint, folder, options);
+  const auto& [checkpoint, branches, plan] = start;
   refuse_inputs_within(folder, plan);
-  if (!checkpoint && !options.restart) refuse_orphaned_model(folder);
   const bool complete = checkpoint && checkpoint->position.step == plan.steps();
-  if (complete && is_exported(plan, folder)) {
+  // Beside a checkpoint that was not saved as the last, a model is that of a shorter run.
+  if (complete && checkpoint->config.at("train").at("steps") == plan.steps() &&
+      is_exported(plan, folder)) {
     console::note(
         fmt::format("The run is complete; its model is in {}. --restart trains it afresh.",
                     folder.model().string()));
     return Outcome::kComplete;
   }
 
-  require_memory(plan.memory, ops::memory_bytes(plan.runtime.device));
+  plan.require_memory();
   console::note(plan.summary());
   data::Loader loader(*plan.rows, plan.dealing(), checkpoint ? checkpoint->position.data : Json());
+  const auto profiler = make_profiler(plan, folder);
   Trainer trainer(plan);
-  if (checkpoint) {
-    load_checkpoint(*checkpoint, trainer);
-    console::note(fmt::format("Resuming from {}.", checkpoint->folder.string()));
-  } else {
-    trainer.start_fresh();
-    warn_of_untrained_markers(plan, trainer.model.store());
-  }
+  restore(start, trainer);
   if (!complete) loader.wait();
   folder.claim();
   if (options.restart) folder.clear();
+  set_aside_damaged(folder.checkpoints(), trainer.position.step);
   folder.write_config(plan.resolved());
 
   if (complete) {
-    export_model(plan, folder, trainer);
-  } else if (train_to_end(plan, folder, trainer, loader) == Outcome::kStopped) {
+    model::save_model(folder.model(), model_to_save(plan, trainer));
+  } else if (train_to_end({plan, folder, trainer, loader, *profiler,
+                           checkpoint ? checkpoint->log : Json(), branches}) == Outcome::kStopped) {
     console::note(fmt::format("Stopped and saved at step {} of {}. Run it again to go on.",
                               trainer.position.step, plan.steps()));
     return Outcome::kStopped;

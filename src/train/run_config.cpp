@@ -28,8 +28,9 @@ void TrainConfig::describe(config::Keys& key) {
   key("clip", clip, "The largest global gradient norm; 0 is off.").at_least(0);
   key("z_loss", z_loss, "Weight of the mean of logsumexp(logits)^2 in the gradient.").at_least(0);
   key("recompute", recompute,
-      "full keeps only each block's input, and runs the block again in the backward pass. auto is "
-      "none if that fits in memory.")
+      "What the backward pass computes again, to save memory: the MLP's projections under "
+      "selective, each block under full, or each n-th block. It changes no bit. auto is the least "
+      "that fits.")
       .incidental();
   key("loss_chunk", loss_chunk, "Tokens whose logits exist at once.").at_least(1).incidental();
 }
@@ -37,10 +38,25 @@ void TrainConfig::describe(config::Keys& key) {
 void CheckpointConfig::describe(config::Keys& key) {
   key("every", every,
       "Interval between checkpoints; 0 saves only on a stop and at the end. auto saves each "
-      "minute, "
-      "or more rarely so that saving takes under 2% of the time.")
+      "minute, or more rarely where saving is slow.")
       .incidental();
-  key("keep", keep, "Newest checkpoints to keep.").at_least(1).incidental();
+  key("keep", keep, "Newest checkpoints to keep, milestones aside.").at_least(1).incidental();
+  key("milestone", milestone, "Multiples of this step are saved and never removed; 0 is off.")
+      .at_least(0)
+      .incidental();
+  key("best", best, "Also keep the model with the lowest validation loss, in OUT/best.")
+      .incidental();
+  key("async", async, "Write checkpoints while training goes on.").incidental();
+  key("resume", resume, "false refuses an out that holds a checkpoint.").incidental();
+  key("from", from, "Start a new out from this checkpoint, or from this run's newest.")
+      .incidental();
+  key("reset", reset, "What not to take from it. Like checkpoint.from, it acts once.").incidental();
+  key("time_limit", time_limit,
+      "Save and exit with status 75 before this much time has passed since the launch. auto asks "
+      "Slurm or Flux in a job of theirs.")
+      .incidental();
+  key("time_margin", time_margin, "How long before that limit; leave room for a step and a save.")
+      .incidental();
   key("export_dtype", export_dtype,
       "Type of the final model; auto is fp32 for fp32 runs, else bf16.")
       .incidental();
@@ -51,14 +67,39 @@ void ValidationConfig::describe(config::Keys& key) {
       "Interval between validations; the last step always has one, and with 0 only that. auto is a "
       "tenth of the run, or longer so that validating takes about 5% of the time at most.")
       .incidental();
+  key("at_start", at_start, "Also validate before the first step, as step 0.").incidental();
   scoring.describe(key);
 }
 
 void LogConfig::describe(config::Keys& key) {
   key("every", every, "Steps between lines of metrics.jsonl.").at_least(1).incidental();
-  key("peak_flops", peak_flops, "The FLOP/s that mfu is a share of; auto measures a large product.")
+  key("mean", mean, "Log the means of loss and grad_norm since the last line, not the step's own.")
+      .incidental();
+  key("tensor_stats", tensor_stats,
+      "Steps between statistics of each weight and gradient; 0 is off.")
+      .at_least(0)
+      .incidental();
+  key("peak_flops", peak_flops,
+      "The FLOP/s that mfu is a share of; auto is a known GPU's bf16 peak, or measures a large "
+      "product.")
       .above(0)
       .incidental();
+  loggers.describe(key);
+}
+
+void ProfileConfig::describe(config::Keys& key) {
+  key("every", every, "Steps between Chrome traces of one step; 0 is off.")
+      .at_least(0)
+      .incidental();
+  key("start", start, "The first traced step; auto is profile.every.").at_least(1).incidental();
+  key("count", count, "How many steps are traced.").at_least(1).incidental();
+  key("memory", memory, "Write a memory snapshot with each trace, and when an allocation fails.")
+      .incidental();
+}
+
+bool ProfileConfig::records(int64_t step) const {
+  const int64_t since = step - start.value_or(every);
+  return every > 0 && since >= 0 && since % every == 0 && since / every < count;
 }
 
 void RunConfig::describe(config::Keys& key) {
@@ -77,6 +118,7 @@ void RunConfig::describe(config::Keys& key) {
   key.section("checkpoint", checkpoint);
   key.section("eval", eval);
   key.section("log", log);
+  key.section("profile", profile);
 }
 
 fs::path RunConfig::folder() const {

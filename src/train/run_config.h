@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -8,17 +9,22 @@
 #include "data/data_config.h"
 #include "infer/evaluate.h"
 #include "model/model_config.h"
+#include "model/recompute.h"
 #include "model/vocabulary.h"
 #include "ops/runtime.h"
 #include "optim/optim_config.h"
 #include "optim/schedule.h"
+#include "report/monitor.h"
+#include "train/time_limit.h"
 
 namespace ingot::train {
 
-enum class Recompute { kNone, kFull };
+enum class Reset { kSchedule, kData, kOptimizer };
 enum class ExportType { kFp32, kBf16, kFp16 };
 
-inline std::vector<std::string> spellings(Recompute /*tag*/) { return {"none", "full"}; }
+inline std::vector<std::string> spellings(Reset /*tag*/) {
+  return {"schedule", "data", "optimizer"};
+}
 inline std::vector<std::string> spellings(ExportType /*tag*/) { return {"fp32", "bf16", "fp16"}; }
 
 struct TrainConfig {
@@ -31,7 +37,7 @@ struct TrainConfig {
   config::Auto<int64_t> micro_batch;
   double clip = 1;
   double z_loss = 0;
-  config::Auto<Recompute> recompute;
+  config::Auto<model::Recompute> recompute;
   config::Auto<int64_t> loss_chunk;
 
   void describe(config::Keys& key);
@@ -40,13 +46,24 @@ struct TrainConfig {
 struct CheckpointConfig {
   config::Auto<config::Length> every;
   int64_t keep = 2;
+  int64_t milestone = 0;
+  bool best = false;
+  bool async = true;
+  bool resume = true;
+  std::optional<fs::path> from;
+  std::vector<Reset> reset;
+  config::Auto<std::optional<Duration>> time_limit;
+  Duration time_margin{300};
   config::Auto<ExportType> export_dtype;
 
   void describe(config::Keys& key);
+
+  bool resets(Reset part) const { return std::ranges::count(reset, part) > 0; }
 };
 
 struct ValidationConfig {
   config::Auto<config::Length> every;
+  bool at_start = false;
   infer::ScoringConfig scoring;
 
   void describe(config::Keys& key);
@@ -54,9 +71,23 @@ struct ValidationConfig {
 
 struct LogConfig {
   int64_t every = 1;
+  bool mean = false;
+  int64_t tensor_stats = 0;
   config::Auto<double> peak_flops;
+  report::LoggerConfig loggers;
 
   void describe(config::Keys& key);
+};
+
+struct ProfileConfig {
+  int64_t every = 0;
+  config::Auto<int64_t> start;
+  int64_t count = 3;
+  bool memory = false;
+
+  void describe(config::Keys& key);
+
+  bool records(int64_t step) const;
 };
 
 /// All the keys of a run.
@@ -73,6 +104,7 @@ struct RunConfig {
   CheckpointConfig checkpoint;
   ValidationConfig eval;
   LogConfig log;
+  ProfileConfig profile;
 
   void describe(config::Keys& key);
 

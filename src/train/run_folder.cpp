@@ -7,7 +7,9 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "base/version.h"
 #include "data/paths.h"
+#include "report/monitor.h"
 
 namespace ingot::train {
 namespace {
@@ -19,7 +21,8 @@ constexpr std::string_view kConfigHeader =
 void remove_unfinished(const fs::path& folder) {
   if (!fs::is_directory(folder)) return;
   for (const auto& entry : fs::directory_iterator(folder)) {
-    if (entry.path().extension() == StagedFolder::kSuffix) fs::remove_all(entry.path());
+    std::error_code in_use;  // by a reader on NFS; it is left for the next start
+    if (entry.path().extension() == StagedFolder::kSuffix) fs::remove_all(entry.path(), in_use);
   }
 }
 
@@ -68,7 +71,16 @@ void RunFolder::lock() {
 void RunFolder::claim() {
   try {
     fs::create_directories(path_);
-    if (!lock_) lock();
+    if (!lock_) {
+      lock();
+      // Another process may have come and gone since the folder was found empty.
+      if (fs::exists(checkpoints())) {
+        throw InputError(
+            {.key = "out",
+             .cause = fmt::format("another ingot has just trained in {}", path_.string()),
+             .fix = "run the command again to go on with that run"});
+      }
+    }
     remove_unfinished(path_);
     remove_unfinished(checkpoints());
   } catch (const std::system_error& error) {
@@ -78,12 +90,16 @@ void RunFolder::claim() {
 
 void RunFolder::clear() const {
   remove_folder_atomically(model());
-  remove_folder_atomically(checkpoints());
-  fs::remove(metrics());
+  for (const auto& folder : {checkpoints(), best(), traces(), memory()})
+    remove_folder_atomically(folder);
+  for (const auto& file : {metrics(), tensor_stats()}) fs::remove(file);
+  report::remove_logs(path_);
 }
 
 void RunFolder::write_config(const config::Value& resolved) const {
-  write_file_atomically(path_ / kConfig, std::string(kConfigHeader) + config::to_yaml(resolved));
+  write_file_atomically(path_ / kConfig,
+                        fmt::format("{}# Written by ingot {}, commit {}.\n{}", kConfigHeader,
+                                    version::kNumber, version::kCommit, config::to_yaml(resolved)));
 }
 
 }  // namespace ingot::train

@@ -17,11 +17,16 @@ class RunFolder {
   const fs::path& path() const { return path_; }
   fs::path checkpoints() const { return path_ / "checkpoints"; }
   fs::path model() const { return path_ / "model"; }
+  fs::path best() const { return path_ / "best"; }
   fs::path metrics() const { return path_ / "metrics.jsonl"; }
+  fs::path tensor_stats() const { return path_ / "tensor_stats.jsonl"; }
+  fs::path traces() const { return path_ / "traces"; }
+  fs::path memory() const { return path_ / "memory"; }
 
   /// Creates and locks the folder if need be, and removes what an interrupted write left.
   void claim();
-  /// Removes the checkpoints, the model and the metrics.
+  bool is_claimed() const { return lock_.has_value(); }
+  /// Removes all that a run writes.
   void clear() const;
   void write_config(const config::Value& resolved) const;
 

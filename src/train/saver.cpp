@@ -1,82 +1,100 @@
-#include <algorithm>
+#include "train/saver.h"
 
-#include "base/stopwatch.h"
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <system_error>
+
 #include "train/checkpoint.h"
-#include "train/observer.h"
+#include "train/export.h"
 
 namespace ingot::train {
 namespace {
 
+// Under `checkpoint.every: auto`.
 constexpr double kShortestPause = 60;
-constexpr double kPausePerSavingSecond = 50;
-
-class Saver final : public Observer {
- public:
-  Saver(const Plan& plan, const RunFolder& folder, Observer& log, int64_t saved_step)
-      : plan_(&plan), folder_(&folder), log_(&log), saved_step_(saved_step) {}
-
-  void after_step(StepEvent& event) override {
-    const auto& every = plan_->config.checkpoint.every;
-    const bool due =
-        every ? event.due(every->steps(plan_->steps())) : since_save_.seconds() >= pause_;
-    if (due || event.last || event.stopping) save(event.trainer, event.last);
-  }
-
-  void cut_short(const Trainer& trainer) override {
-    if (trainer.position.step > saved_step_) save(trainer, /*last=*/false);
-  }
-
- private:
-  void save(const Trainer& trainer, bool last) {
-    const Stopwatch clock;
-    trainer.require_finite_weights();
-    log_->sync();
-    // A run that was made longer still has its earlier model. With that gone first, a final
-    // checkpoint beside a model always means that the model is the final one.
-    if (last) remove_folder_atomically(folder_->model());
-    save_checkpoint(folder_->checkpoints(), *plan_, trainer);
-    if (last) export_model(*plan_, *folder_, trainer);
-    saved_step_ = trainer.position.step;
-    pause_ = std::max(kShortestPause, kPausePerSavingSecond * clock.seconds());
-    since_save_.restart();
-  }
-
-  const Plan* plan_;
-  const RunFolder* folder_;
-  Observer* log_;
-  int64_t saved_step_;
-  Stopwatch since_save_;
-  double pause_ = kShortestPause;
-};
-
-at::ScalarType export_type(const Plan& plan) {
-  const ExportType type = plan.config.checkpoint.export_dtype.value();
-  if (type == ExportType::kFp32) return at::kFloat;
-  return type == ExportType::kBf16 ? at::kBFloat16 : at::kHalf;
-}
+constexpr double kPausePerStalledSecond = 50;
+constexpr double kPausePerWritingSecond = 10;
 
 }  // namespace
 
-std::unique_ptr<Observer> make_saver(const Plan& plan, const RunFolder& folder, Observer& log,
-                                     const Position& start) {
-  return std::make_unique<Saver>(plan, folder, log, start.step);
+Saver::Saver(const Plan& plan, const RunFolder& folder, MetricsLog& log, report::Monitor& monitor,
+             int64_t saved_step)
+    : plan_(&plan),
+      folder_(&folder),
+      log_(&log),
+      monitor_(&monitor),
+      saved_step_(saved_step),
+      pause_(kShortestPause) {}
+
+bool Saver::is_due(const StepEvent& event) const {
+  const CheckpointConfig& config = plan_->config.checkpoint;
+  if (event.last || event.stopping || event.due(config.milestone)) return true;
+  if (config.every) return event.due(config.every->steps(plan_->steps()));
+  return !writer_ && since_save_.seconds() >= pause_;
 }
 
-bool is_exported(const Plan& plan, const RunFolder& folder) {
-  return fs::exists(folder.model()) &&
-         model::ModelFolder(folder.model()).has_type(export_type(plan));
+void Saver::before_update(const Trainer& /*trainer*/) {
+  if (!writer_) return;
+  const Activity activity("checkpoint");
+  const Stopwatch clock;
+  writer_->detach();
+  stall_seconds_ += clock.seconds();
+  if (writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) wait();
 }
 
-void export_model(const Plan& plan, const RunFolder& folder, const Trainer& trainer) {
-  model::save_model(folder.model(), {
-                                        .config = plan.config.model,
-                                        .store = trainer.model.store(),
-                                        .type = export_type(plan),
-                                        .tokenizer = plan.tokenizer.get(),
-                                        .source = plan.source ? &*plan.source : nullptr,
-                                        .has_source_tokens = plan.has_source_tokens,
-                                        .chat = plan.dataset->chat_style(),
-                                    });
+void Saver::after_step(StepEvent& event) {
+  if (!is_due(event)) return;
+  if (event.last) {
+    event.trainer.require_finite_weights();
+    // A run that was made longer still has its earlier model. With that gone first, a final
+    // checkpoint beside a model always means that the model is the final one.
+    remove_folder_atomically(folder_->model());
+  }
+  save(event.trainer);
+  if (event.last || event.stopping || !plan_->config.checkpoint.async) wait();
+  if (event.last) model::save_model(folder_->model(), model_to_save(*plan_, event.trainer));
+}
+
+void Saver::save(const Trainer& trainer) {
+  const int64_t step = trainer.position.step;
+  if (step == saved_step_) return;
+  wait();
+  const Stopwatch clock;
+  trainer.require_finite_weights();
+  writer_ = std::make_unique<CheckpointWriter>(*plan_, trainer, log_->state());
+  writing_ = std::async(std::launch::async, [this, step] {
+    const Stopwatch writing;
+    log_->sync();
+    const auto folder = checkpoint_folder(folder_->checkpoints(), step);
+    writer_->write(folder);
+    prune_checkpoints(folder_->checkpoints(), step, plan_->config.checkpoint);
+    monitor_->checkpoint_saved(folder, step);
+    return writing.seconds();
+  });
+  saved_step_ = step;
+  since_save_.restart();
+  stall_seconds_ = clock.seconds();
+}
+
+void Saver::wait() {
+  if (!writing_.valid()) return;
+  const Stopwatch clock;
+  double write_seconds = 0;
+  try {
+    write_seconds = writing_.get();
+  } catch (const std::system_error& error) {
+    throw std::runtime_error(fmt::format(
+        "step {} could not be saved: {}. {}\n  fix: make room or mend the disk, and run "
+        "the same command again",
+        saved_step_, error.what(), name_last_checkpoint(folder_->checkpoints(), saved_step_ - 1)));
+  }
+  writer_.reset();
+  stall_seconds_ += clock.seconds();
+  log_->annotate(
+      {{"checkpoint_stall_seconds", stall_seconds_}, {"checkpoint_write_seconds", write_seconds}});
+  pause_ = std::max({kShortestPause, kPausePerStalledSecond * stall_seconds_,
+                     kPausePerWritingSecond * write_seconds});
 }
 
 }  // namespace ingot::train

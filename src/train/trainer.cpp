@@ -1,24 +1,40 @@
 #include "train/trainer.h"
 
+#include <ATen/ops/stack.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/stopwatch.h"
 
 namespace ingot::train {
+namespace {
+
+/// From the sums [2] and the count of targets of each micro-batch.
+StepResult mean_losses(const at::Tensor& sums, const std::vector<double>& targets) {
+  const auto parts = sums.accessor<double, 2>();
+  StepResult result{.loss_max = std::nan("")};
+  for (int64_t batch = 0; batch < parts.size(0); ++batch) {
+    result.loss += parts[batch][0];
+    result.z_loss += parts[batch][1];
+    result.loss_max = std::fmax(result.loss_max, parts[batch][0] / targets[batch]);
+  }
+  const double total = std::reduce(targets.begin(), targets.end());
+  result.loss /= total;
+  result.z_loss /= total;
+  return result;
+}
+
+}  // namespace
 
 Diverged::Diverged(int64_t step, std::string_view what)
-    : std::runtime_error(fmt::format(
-          "step {}: training diverged: {}. Nothing of this step was saved, and earlier checkpoints "
-          "are intact\n  fix: lower optim.lr, and run again with --allow-change optim.lr or "
-          "--restart",
-          step, what)) {}
+    : std::runtime_error(fmt::format("step {}: training diverged: {}", step, what)) {}
 
 Trainer::Trainer(const Plan& plan)
     : model(plan.shape, plan.runtime, /*training=*/true),
-      optimizer(plan.config.optim, model.store(), model.ops()),
+      optimizer(plan.config.optim, model.store(), model.ops(), plan.config.seed),
       plan_(&plan) {}
 
 void Trainer::start_fresh() {
@@ -29,51 +45,68 @@ void Trainer::start_fresh() {
   }
 }
 
-StepResult Trainer::step(const data::Portion& rows) {
+StepResult Trainer::step(const data::Portion& rows, const std::function<void()>& before_update) {
   const RunConfig& run = plan_->config;
   const int64_t step = position.step + 1;
-  const int64_t batch_size = run.train.batch_size.value();
   const Stopwatch clock;
 
-  double targets = 0;
-  for (const auto& batch : rows.batches) targets += static_cast<double>(batch.counted_targets());
-
+  std::vector<double> targets;
+  for (const auto& batch : rows.batches)
+    targets.push_back(static_cast<double>(batch.counted_targets()));
   // Each micro-batch is weighted by the targets of the whole step, so gradients simply add up.
-  const ops::LossOptions loss{.scale = 1 / std::max(targets, 1.0),
-                              .z_loss = run.train.z_loss,
-                              .chunk = run.train.loss_chunk.value()};
+  const ops::LossOptions loss{
+      .scale = 1 / std::max(std::reduce(targets.begin(), targets.end()), 1.0),
+      .z_loss = run.train.z_loss,
+      .chunk = run.train.loss_chunk.value()};
   model.store().drop_gradients();
-  model::LossSums sums;
+  ops::Tensors sums;
   for (const auto& batch : rows.batches) {
-    sums += model.accumulate(batch, loss, run.train.recompute == Recompute::kFull);
+    sums.push_back(model.accumulate(batch, loss, run.train.recompute.value()));
   }
 
   // The step waits for a GPU only here, so the update runs while the next rows are read.
-  const double norm = optimizer.gradient_norm();
-  const double cross_entropy = sums.cross_entropy();
-  const double z_loss = sums.z_loss();
-  if (!std::isfinite(norm + cross_entropy)) {
-    throw Diverged(step, fmt::format("the loss is {:.4g} and the gradient's norm is {:.4g}",
-                                     cross_entropy / targets, norm));
+  StepResult result = mean_losses(at::stack(sums).cpu(), targets);
+  const double pass_seconds = clock.seconds();
+  const Activity activity("optimizer");
+  const optim::GradientCheck gradients = optimizer.check_gradients();
+  if (!std::isfinite(gradients.norm)) {
+    throw Diverged(step, fmt::format("the gradient of {} is not finite, and the loss is {:.4g}. "
+                                     "That step was not applied",
+                                     gradients.bad_tensor, result.loss));
   }
-  const double factor = run.schedule.factor(step, plan_->steps());
-  const double clipping = run.train.clip > 0 ? std::min(1.0, run.train.clip / (norm + 1e-6)) : 1;
-  optimizer.apply({.step = step, .rate_factor = factor, .grad_scale = clipping});
-  position = {step, position.rows + batch_size, position.tokens + plan_->step_tokens(),
-              rows.position};
+  const double checked_seconds = clock.seconds();
+  if (before_update) before_update();
 
-  return {.loss = cross_entropy / targets,
-          .z_loss = z_loss / targets,
-          .grad_norm = norm,
-          .lr = run.optim.base.lr.value() * factor,
-          .seconds = clock.seconds()};
+  const Stopwatch update_clock;
+  const double factor = plan_->rate_factor(step);
+  const double clipping =
+      run.train.clip > 0 ? std::min(1.0, run.train.clip / (gradients.norm + 1e-6)) : 1;
+  optimizer.apply({step, factor, clipping, gradients.skipped});
+
+  result.grad_norm = gradients.norm;
+  result.lr = run.optim.base.lr.value() * factor;
+  result.skipped_tensors = std::ssize(gradients.skipped);
+  result.seconds = checked_seconds + update_clock.seconds();
+  result.optimizer_seconds = result.seconds - pass_seconds;
+  position = {
+      .step = step,
+      .rows = position.rows + run.train.batch_size.value(),
+      .tokens = position.tokens + plan_->step_tokens(),
+      .data = rows.position,
+      .flops = position.flops + plan_->token_flops() * static_cast<double>(plan_->step_tokens()),
+      .seconds = position.seconds + result.seconds,
+  };
+  return result;
 }
 
 void Trainer::require_finite_weights() const {
+  // A whole unit at a time, since each call waits for a GPU.
+  const auto is_finite = [&](const at::Tensor& weight) {
+    return std::isfinite(model.ops().sum_squares(weight).item<double>());
+  };
+  if (std::ranges::all_of(model.store().units(), is_finite, &params::Buffers::master)) return;
   for (const auto& [name, weight] : model.store().named_weights()) {
-    if (!std::isfinite(model.ops().sum_squares(weight).item<double>())) {
-      throw Diverged(position.step, fmt::format("{} has overflowed", name));
-    }
+    if (!is_finite(weight)) throw Diverged(position.step, fmt::format("{} has overflowed", name));
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "data/loader.h"
 #include "model/decoder.h"
 #include "optim/optimizer.h"
@@ -14,17 +16,22 @@ struct Position {
   int64_t rows = 0;
   int64_t tokens = 0;
   Json data;  // the loader's position
+  double flops = 0;
+  double seconds = 0;  // of steps and of waiting for their data
 };
 
 struct StepResult {
-  double loss;    // the mean over the step's counted targets; NaN if there are none
-  double z_loss;  // the same, of the weighted z term
+  double loss;      // the mean over the step's counted targets; NaN if there are none
+  double loss_max;  // the largest mean of a micro-batch
+  double z_loss;    // the mean of the weighted z term
   double grad_norm;
   double lr;
+  int64_t skipped_tensors;
   double seconds;
+  double optimizer_seconds;  // the part of those after the backward passes
 };
 
-/// The loss or the weights have stopped being finite numbers.
+/// A gradient or a weight has stopped being finite.
 class Diverged : public std::runtime_error {
  public:
   Diverged(int64_t step, std::string_view what);
@@ -40,8 +47,9 @@ class Trainer {
   void start_fresh();
 
   /// Trains on the rows of the next step. Throws Diverged, having changed nothing, on a non-finite
-  /// gradient.
-  StepResult step(const data::Portion& rows);
+  /// gradient. Weights and state stay as they are until `before_update` returns, whose time does
+  /// not count.
+  StepResult step(const data::Portion& rows, const std::function<void()>& before_update = {});
 
   /// Throws Diverged if an update has overflowed the weights.
   void require_finite_weights() const;

@@ -7,24 +7,29 @@ namespace {
 class Validator final : public Observer {
  public:
   explicit Validator(const Plan& plan)
-      : set_(&plan.validation), interval_(plan.config.eval.every.value().steps(plan.steps())) {}
+      : plan_(&plan), interval_(plan.config.eval.every.value().steps(plan.steps())) {}
 
   void after_step(StepEvent& event) override {
-    if (set_->tokens() == 0 || !(event.last || event.due(interval_))) return;
-    const Stopwatch clock;
-    const auto score = set_->score(event.trainer.model);
-    event.extra["valid_loss"] = score.loss();
-    event.extra["valid_bits_per_byte"] = score.bits_per_byte();
-    event.extra["valid_nll_per_document"] = score.nll_per_document();
-    event.extra["eval_seconds"] = clock.seconds();
+    if (event.last || event.due(interval_)) event.extra.update(validate(*plan_, event.trainer));
   }
 
  private:
-  const ValidationSet* set_;
+  const Plan* plan_;
   int64_t interval_;
 };
 
 }  // namespace
+
+Json validate(const Plan& plan, const Trainer& trainer) {
+  if (plan.validation.tokens() == 0) return Json::object();
+  const Activity activity("validation");
+  const Stopwatch clock;
+  const auto score = plan.validation.score(trainer.model);
+  return {{"valid_loss", score.loss()},
+          {"valid_bits_per_byte", score.bits_per_byte()},
+          {"valid_nll_per_document", score.nll_per_document()},
+          {"eval_seconds", clock.seconds()}};
+}
 
 std::unique_ptr<Observer> make_validator(const Plan& plan) {
   return std::make_unique<Validator>(plan);

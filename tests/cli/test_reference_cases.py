@@ -21,6 +21,7 @@ def cases(kind):
         "threads=auto",
         "train.micro_batch=1",
         "train.recompute=full",
+        "train.recompute=selective",
         "train.kernels=portable",
         "train.kernels=reference",
         "train.micro_batch=3 train.loss_chunk=7 threads=3",

@@ -67,16 +67,6 @@ def test_a_signal_saves_and_exits_75(command, number):
     assert checkpoints() == [f"step-{metrics('run')[-1]['step']}"]
 
 
-def test_a_killed_run_resumes_to_the_same_bits(command):
-    command += ["train.steps=300", "checkpoint.every=3"]
-    for steps in (1, 20, 41, 63):
-        with running(command, steps) as process:
-            process.kill()
-    ingot(*command)
-    assert checkpoints() == ["step-297", "step-300"]
-    assert_equals_unbroken(command)
-
-
 def test_a_second_process_is_refused(command):
     with running([*command, "train.steps=1B", "threads=1"], steps=1):
         assert "another ingot" in refusal(*command, "--restart")

@@ -58,6 +58,7 @@ def test_auto_is_the_gpu_in_bf16_with_flash_attention(on_gpu, tmp_path):
     [
         ("data.attend=document train.recompute=full train.micro_batch=3 train.z_loss=0.1", True),
         ("train.deterministic=true model.attention_bias=true model.tie_word_embeddings=true", True),
+        ("train.precision=bf16 train.recompute=selective log.tensor_stats=1", True),
         ("model.head_dim=20", False),
         ("train.precision=fp32 data.attend=document", False),
         ("train.kernels=reference", False),
@@ -68,6 +69,15 @@ def test_a_run_trains_stops_and_resumes(on_gpu, settings, flash):
     work = on_gpu(*TRAIN, *settings.split()).work
     assert ("flash_bwd" in work) == flash
     assert "tf32" not in work.split()
+
+
+def test_a_profile_has_the_gpus_track_and_its_buffers(on_gpu, tmp_path):
+    on_gpu(*TRAIN, "profile={every: 2, memory: true}")
+    trace = json.loads((tmp_path / "run/traces/step-2/rank-0.json").read_text())["traceEvents"]
+    assert "attention" in {event["name"] for event in trace if event["tid"] == 1}
+    snapshot = json.loads((tmp_path / "run/memory/step-2/rank-0.json").read_text())
+    assert snapshot["device"] == "cuda:0"
+    assert snapshot["bytes_by_owner"]["weights"] > 0
 
 
 def test_tf32_reaches_cublas(on_gpu):

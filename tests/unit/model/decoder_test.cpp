@@ -40,7 +40,7 @@ class TinyLlama : public testing::Test {
 
   void expect_original_gradients(const ops::Runtime& runtime, double relative) const {
     auto decoder = load(runtime);
-    decoder.accumulate(batch(), {.scale = 1.0 / 128, .chunk = 50}, /*recompute=*/false);
+    decoder.accumulate(batch(), {.scale = 1.0 / 128, .chunk = 50}, {});
     for (const auto& parameter : decoder.store().parameters()) {
       EXPECT_TRUE(close(parameter.buffers.grad, detail("grad." + parameter.spec.name), relative))
           << parameter.spec.name;
@@ -60,7 +60,9 @@ TEST_F(TinyLlama, GradientsEqualTheOriginals) {
 TEST_F(TinyLlama, MixedPrecisionGradientsAreNearTheOriginals) {
   for (const auto kernels :
        {ops::Kernels::kAuto, ops::Kernels::kPortable, ops::Kernels::kReference}) {
-    expect_original_gradients({.compute_type = at::kBFloat16, .kernels = kernels}, 3e-2);
+    for (const auto weights : {at::kFloat, at::kBFloat16}) {
+      expect_original_gradients({at::kCPU, at::kBFloat16, kernels, weights}, 3e-2);
+    }
   }
 }
 
@@ -96,7 +98,7 @@ TEST_F(TinyLlama, ABatchWithNoTargetAddsNoGradient) {
   auto decoder = load();
   auto unscored = batch();
   std::ranges::fill(unscored.targets, data::kIgnored);
-  EXPECT_EQ(decoder.accumulate(unscored, {.chunk = 8}, /*recompute=*/false).cross_entropy(), 0);
+  EXPECT_EQ(decoder.accumulate(unscored, {.chunk = 8}, {})[0].item<double>(), 0);
   for (const auto& unit : decoder.store().units())
     EXPECT_EQ(unit.grad.abs().sum().item<double>(), 0);
 }

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <bit>
+
 #include "ops/cpu/onednn.h"
 #include "ops/fused_op.h"
 #include "ops/gemm.h"
@@ -152,6 +154,30 @@ TEST(OpCase, ANanOrAnotherShapeIsNeverClose) {
   EXPECT_NEAR(ops::relative_error(values * 1.5, values), 0.5, 1e-6);
   EXPECT_GT(ops::relative_error(values * std::numeric_limits<float>::quiet_NaN(), values), 1e9);
   EXPECT_GT(ops::relative_error(values.unsqueeze(0), values), 1e9);
+}
+
+TEST_P(FusedOp, StochasticRoundingIsUnbiasedAndGivesTheSameBitsEverywhere) {
+  for (const int64_t size : {1, 67, 40'003})
+    expect_matches_reference(cases::round_stochastically(size), 0);
+  const auto rounded = [&](float value) {
+    const auto to = tensors::empty({100'000}, at::kBFloat16, device());
+    op_set().round_stochastically(to.new_full(to.sizes(), value, at::kFloat), to, /*key=*/5);
+    return to.to(at::kDouble);
+  };
+  EXPECT_NEAR(rounded(-1.001F).mean().item<double>(), -1.001, 3e-5);
+  EXPECT_EQ(rounded(1.001F).max().item<double>(), 1 + 0x1p-7);
+  EXPECT_TRUE((rounded(1.5F) == 1.5).all().item<bool>());
+  EXPECT_TRUE(rounded(std::numeric_limits<float>::infinity()).isinf().all().item<bool>());
+  EXPECT_TRUE(rounded(std::bit_cast<float>(0x7fff'ffff)).isnan().all().item<bool>());
+}
+
+TEST_P(FusedOp, AFrequentIdLosesNoGradientInABf16Table) {
+  const auto table = tensors::zeros({3, 8}, at::kBFloat16, device());
+  const ops::Weight weight{table, table.clone()};
+  const auto rows = op_set().embedding(tensors::indices(1025, device()).clamp_max(1), weight);
+  ops::backpropagate({rows}, {rows.new_ones(rows.sizes())}, {});
+  const std::vector<float> want{1, 1024, 0};
+  EXPECT_TRUE(close(weight.grad.select(1, 7), tensors::from_values<float>(want, at::kCPU), 0));
 }
 
 }  // namespace

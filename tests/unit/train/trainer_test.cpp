@@ -95,10 +95,12 @@ TEST(Plan, ShortOfMemoryItSplitsTheBatchAndThenRecomputes) {
     return std::tuple(run.train.micro_batch.value(), run.train.recompute.value(), memory.total());
   };
   const double two_rows = std::get<2>(fitted(1e12, 2));
-  EXPECT_THAT(fitted(1e12), testing::FieldsAre(8, train::Recompute::kNone, testing::_));
-  EXPECT_THAT(fitted(two_rows / 0.8 + 1), testing::FieldsAre(2, train::Recompute::kNone, two_rows));
-  EXPECT_THAT(fitted(1), testing::FieldsAre(1, train::Recompute::kFull, testing::_));
-  EXPECT_THAT([&] { train::require_memory(plan.memory, 1e6); }, refuses("needs about", "1.00 MB"));
+  EXPECT_THAT(fitted(1e12), testing::FieldsAre(8, model::Recompute::none(), testing::_));
+  EXPECT_THAT(fitted(two_rows / 0.8 + 1),
+              testing::FieldsAre(2, model::Recompute::none(), two_rows));
+  EXPECT_THAT(fitted(1), testing::FieldsAre(1, model::Recompute::full(), testing::_));
+  EXPECT_THAT([&] { train::require_memory(plan.config, plan.shape, at::kCPU, 1e6); },
+              refuses("needs about", "1.00 MB"));
 }
 
 }  // namespace

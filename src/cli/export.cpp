@@ -1,0 +1,61 @@
+#include "train/export.h"
+
+#include <fmt/format.h>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "cli/command.h"
+
+namespace ingot::cli {
+namespace {
+
+class Export final : public Command {
+ public:
+  std::string summary() const override { return "Write a checkpoint as a model folder."; }
+
+  std::vector<Option> options() override {
+    return {
+        {"RUN", "A run, or one of the folders in its checkpoints/.", &run_},
+        {"--out", "The folder to write. It must be new or empty.", &out_, "DIR"},
+        {"--step", "Which of the run's checkpoints. Default: the newest.", &step_, "N"},
+    };
+  }
+
+  config::Keys keys() override {
+    config::Keys key;
+    key("checkpoint.export_dtype", type_, "The type of the weights; auto is the run's.");
+    return key;
+  }
+
+  ExitStatus run(const config::Settings& settings) override {
+    keys().read(settings.root());
+    std::optional<int64_t> step;
+    read_flag("--step", step_, step, [](config::Key& key) { key.at_least(0); });
+    if (out_.value_or("").empty()) {
+      throw InputError({.place = "--out", .cause = "it is missing", .fix = "name a new folder"});
+    }
+    const auto out = absolute_path(config::expand_home(*out_));
+    if (fs::exists(out) && !(fs::is_directory(out) && fs::is_empty(out))) {
+      throw InputError({.place = "--out",
+                        .cause = fmt::format("{} exists and is not an empty folder", *out_),
+                        .fix = "choose a new one"});
+    }
+    const auto checkpoint = train::find_checkpoint(run_.value(), step);
+    train::export_checkpoint(checkpoint, fs::weakly_canonical(out), type_);
+    console::note(
+        fmt::format("Wrote the model of step {} to {}.", checkpoint.position.step, *out_));
+    return kDone;
+  }
+
+ private:
+  std::optional<std::string> run_;
+  std::optional<std::string> out_;
+  std::optional<std::string> step_;
+  config::Auto<train::ExportType> type_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> export_command() { return std::make_unique<Export>(); }
+
+}  // namespace ingot::cli

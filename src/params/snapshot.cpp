@@ -1,0 +1,62 @@
+#include "params/snapshot.h"
+
+#include <utility>
+
+#include "params/safetensors.h"
+
+namespace ingot::params {
+
+Snapshot::Snapshot(const NamedTensors& tensors) : header_(safetensors_header(tensors)) {
+  constexpr int64_t kPieceElements = int64_t{1} << 20;
+  for (const auto& [name, tensor] : tensors) {
+    for (const auto& piece : tensor.view(-1).split(kPieceElements)) pieces_.push_back({piece});
+    live_bytes_ += static_cast<int64_t>(tensor.nbytes());
+  }
+}
+
+void Snapshot::copy_out(Piece& piece) {
+  if (!piece.live.defined()) return;
+  const auto host = std::exchange(piece.live, {}).cpu();
+  const auto* first = static_cast<const char*>(host.const_data_ptr());
+  piece.bytes.assign(first, first + host.nbytes());
+  live_bytes_ -= std::ssize(piece.bytes);
+}
+
+void Snapshot::write(const fs::path& path) {
+  OutputFile file(path);
+  file.write(header_);
+  for (Piece& piece : pieces_) {
+    // The lock is not held while writing, so a slow disk never holds up `detach`.
+    std::unique_lock lock(mutex_);
+    copy_out(piece);
+    const auto bytes = std::move(piece.bytes);
+    lock.unlock();
+    progress_.notify_all();
+    file.write({bytes.data(), bytes.size()});
+  }
+  // NFS reports a full disk only now, and only to this descriptor.
+  file.sync();
+}
+
+void Snapshot::abandon() {
+  const std::scoped_lock lock(mutex_);
+  for (Piece& piece : pieces_) piece = {};
+  live_bytes_ = 0;
+  progress_.notify_all();
+}
+
+int64_t Snapshot::detach(int64_t spare_bytes) {
+  std::unique_lock lock(mutex_);
+  progress_.wait(lock, [&] { return live_bytes_ <= spare_bytes; });
+  int64_t copied = 0;
+  // From the end, to meet the writer halfway.
+  for (auto piece = pieces_.rbegin(); piece != pieces_.rend() && piece->live.defined(); ++piece) {
+    copy_out(*piece);
+    copied += std::ssize(piece->bytes);
+    lock.unlock();
+    lock.lock();
+  }
+  return copied;
+}
+
+}  // namespace ingot::params
