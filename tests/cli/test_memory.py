@@ -31,6 +31,7 @@ def test_recomputation_changes_no_bit(command, setting):
 def test_each_kind_of_recomputation_holds_less_than_the_last(command):
     def peak(choice):
         size = ["model.num_hidden_layers=6", "train.micro_batch=16", "train.batch_size=32"]
+        size += ["data.valid=null", "log.peak_flops=1"]
         ingot(
             *command,
             *size,
