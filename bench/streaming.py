@@ -23,11 +23,12 @@ from bench.errors import BenchError
 from bench.machine import physical_cores, processor_name
 
 RUN = [
-    "model.hidden_size=64",
+    "model.hidden_size=32",
     "model.num_hidden_layers=2",
     "train.seq_len=1024",
-    "train.batch_size=2",
+    "train.batch_size=1",
     "eval.max_documents=1",
+    "eval.max_words=100",
 ]
 BYTES_PER_CHUNK = 2_000_000
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace ingot::data {
 namespace {
@@ -19,13 +20,22 @@ int64_t rows_ahead(const Cut& cut) {
   return cut.order ? cut.pool_rows / 2 + 1 : kMostPoolsAhead * cut.pool_rows;
 }
 
+/// A count of rows from a position. At another row length, the same share of an epoch is used up.
+int64_t rows_at(const Json& position, const char* field, const Mixture::Part& part) {
+  const int64_t rows = position.value(field, int64_t{0});
+  if (position.value("seq_len", part.cut.seq_len) == part.cut.seq_len) return rows;
+  return static_cast<int64_t>(
+      std::ceil(static_cast<double>(rows) * static_cast<double>(part.census.rows) /
+                position.at("epoch_rows").get<double>()));
+}
+
 }  // namespace
 
 Feed::Feed(const Mixture::Part& part, const Json& position)
     : part_(part),
       current_{position.value("epoch", int64_t{0}), {.start = position.value("pool", Cursor())}},
-      row_(position.value("row", int64_t{0})),
-      earlier_rows_(position.value("earlier_rows", int64_t{0})),
+      row_(rows_at(position, "row", part)),
+      earlier_rows_(rows_at(position, "earlier_rows", part)),
       earlier_tally_(tally_from(position.value("earlier_tally", Counts()))),
       tokens_(position.value("tokens", int64_t{0})),
       pools_(rows_ahead(part.cut),
@@ -83,7 +93,9 @@ Json Feed::position() const {
           {"row", row_},
           {"earlier_rows", earlier_rows_},
           {"earlier_tally", Counts{documents, empty, bad_rows, truncated, dropped}},
-          {"tokens", tokens_}};
+          {"tokens", tokens_},
+          {"seq_len", part_.cut.seq_len},
+          {"epoch_rows", part_.census.rows}};
 }
 
 }  // namespace ingot::data

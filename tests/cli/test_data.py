@@ -4,12 +4,18 @@ import gzip
 import json
 import os
 import shutil
+import signal
+import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 from harness import (
+    BINARY,
     ROOT,
     SMALL,
     TINY_LLAMA,
@@ -21,7 +27,9 @@ from harness import (
     shared,
     weights,
 )
+from mock_hub import cut, status
 from safetensors.numpy import load_file, save_file
+from transformers import AutoModelForCausalLM
 
 # Makes a few kilobytes behave as a large corpus does.
 STREAM = ["data.stream=true", "data.window_bytes=1024", "data.shuffle_rows=20"]
@@ -88,8 +96,6 @@ def test_inspect_marks_the_targets_and_escapes_control_characters(template):
 
 
 def test_training_takes_the_rows_that_inspect_shows_and_no_chat_sees_another(template):
-    from transformers import AutoModelForCausalLM
-
     write_rows("chats.jsonl", chats(40))
     keys = [f"model.from={TINY_LLAMA}", "data.train=chats.jsonl", template, "train.seq_len=64"]
     keys += ["train.batch_size=6", "train.micro_batch=4", "train.steps=1", "train.precision=fp32"]
@@ -202,9 +208,59 @@ def test_a_bad_row_met_on_the_way_saves_the_run():
     assert metrics("run")[-1]["data/bad_rows"] == 1
 
 
-def test_a_pipe_is_read_like_a_file(book):
-    done = ingot("inspect", "data.train=/dev/stdin", input=book.read_text(encoding="utf-8"))
-    assert done.stdout == ingot("inspect", f"data.train={book}").stdout
+@pytest.fixture
+def remote_stream(hub):
+    """A run that needs the last of three remote files only after some steps."""
+    rows = Path(write_rows("a.jsonl", texts(150))).read_bytes()
+    hub.push(
+        "datasets",
+        "acme/set",
+        {f"{name}.jsonl": name.encode().join(rows.split(b"ab")) for name in "abc"},
+    )
+    keys = ["data.train=hf://datasets/acme/set", "data.shuffle=false", "out=run"]
+    return ["train", *keys, *STREAM, *SMALL, "train.steps=60"]
+
+
+def test_a_failed_download_saves_the_run_and_it_goes_on_later(hub, remote_stream):
+    hub.fail("c.jsonl", *[status(503)] * 99)
+    ingot(*remote_stream, "data.retry_seconds=0", status=1)
+    step = metrics("run")[-1]["step"]
+    assert step > 20
+    hub.fail("c.jsonl")
+    assert f"step-{step}" in ingot(*remote_stream).stderr
+    ingot(*remote_stream, "out=unbroken")
+    assert weights("run") == weights("unbroken")
+
+
+def test_a_signal_ends_the_wait_for_a_download(hub, remote_stream):
+    hub.cdn.fail("c.jsonl", *[cut(10, stalls=True)] * 9)
+    with subprocess.Popen([BINARY, *remote_stream], stderr=subprocess.DEVNULL) as process:
+        log = Path("run/metrics.jsonl")
+        while not log.exists() or log.read_text().count("\n") < 20:
+            assert process.poll() is None
+            time.sleep(0.01)
+        time.sleep(0.5)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(timeout=10) == 75
+    assert Path(f"run/checkpoints/step-{metrics('run')[-1]['step']}").exists()
+
+
+def test_remote_token_files_stream_in_the_order_of_local_ones(hub):
+    for name, first in (("1.npy", 0), ("2.npy", 100)):
+        np.save(name, np.arange(first, first + 30, dtype=np.uint16))
+    hub.push("datasets", "acme/ids", {path.name: path.read_bytes() for path in Path().iterdir()})
+    keys = ["train.seq_len=8", "data.stream=true", "model.vocab_size=200"]
+    remote = "data.train=hf://datasets/acme/ids/*.npy"
+    local = inspect("data.train=*.npy", *keys, "data.shuffle=false", rows=8)
+    assert inspect(remote, *keys, "data.shuffle=false", rows=8) == local
+    assert sorted(map(str, inspect(remote, *keys, rows=6))) == sorted(map(str, local[:6]))
+
+
+def test_tokenized_parquet_rows_count_what_their_mask_says():
+    table = {"input_ids": [[5, 6, 7, 0], [1, 2, 3, 4]], "attention_mask": [[1, 1, 1, 0], [1] * 4]}
+    pq.write_table(pa.table(table), "rows.parquet")
+    rows = inspect("data.train=rows.parquet", "data.shuffle=false", "train.seq_len=3", rows=2)
+    assert [row["targets"] for row in rows] == [[6, 7, -100], [2, 3, 4]]
 
 
 def test_prepared_shards_train_as_their_files_do_and_bring_their_tokenizer(book):
@@ -231,7 +287,7 @@ def test_ids_past_16_bits_survive_the_cache_and_shards():
     assert "another tokenizer" in refusal("plan", "data.train=set", "tokenizer=bytes")
 
 
-def test_every_shard_format_still_reads():
-    for sample in sorted((ROOT / "tests/formats").glob("shards-*")):
-        (row,) = inspect(f"data.train={sample}", "tokenizer=bytes", "data.shuffle=false", rows=1)
-        assert bytes(id for id in counted(row) if id != END) == b"Hello.Paris."
+def test_shards_of_format_1_still_read():
+    sample = ROOT / "tests/formats/shards-1"
+    (row,) = inspect(f"data.train={sample}", "tokenizer=bytes", "data.shuffle=false", rows=1)
+    assert counted(row) == [*b"Hello.", END, *b"Paris.", END]

@@ -126,6 +126,18 @@ TEST_F(Stream, AResumeFromAnyStepGoesOnAsTheUnbrokenRun) {
   }
 }
 
+TEST_F(Stream, AResumeAtAnotherRowLengthGoesOnFromTheSameTokens) {
+  const auto dataset = open("a.npy", npy(count_up(0, 97)));
+  const Json position = Loader(dataset.train_rows(4, 0), {6, 6}).next()->position;
+  EXPECT_EQ(steps(dataset.train_rows(2, 0), {}, 1, position).at(0), count_up(24, 2));
+  EXPECT_EQ(steps(dataset.train_rows(16, 0), {}, 1, position).at(0), count_up(32, 16));
+
+  config.pack = false;
+  const auto lines = open("a.jsonl", json_lines({"a", "b", "c"}));
+  const Json after_one = Loader(lines.train_rows(4, 0), {}).next()->position;
+  EXPECT_EQ(steps(lines.train_rows(2, 0), {}, 1, after_one).at(0), (Ids{'b', kEnd}));
+}
+
 TEST_F(Stream, AStepIsTheSameForAnyRanksThreadsMicroBatchAndCache) {
   config.shuffle = true;
   const test::Scratch cache;
