@@ -40,10 +40,15 @@ std::string_view spell_byte(char byte) {
 }
 
 std::string spell_bytes(std::string_view bytes) {
-  std::string spelling;
-  for (const char byte : bytes) {
-    for (const char part : spell_byte(byte)) spelling += part;
+  std::string spelling(2 * bytes.size(), '\0');
+  size_t size = 0;
+  for (const uint8_t byte : bytes) {
+    const auto [lead, trail] = kAlphabet.spelling_of[byte];
+    spelling[size] = lead;
+    spelling[size + 1] = trail;
+    size += character_size(lead);
   }
+  spelling.resize(size);
   return spelling;
 }
 

@@ -10,6 +10,9 @@ namespace ingot::text {
 /// One key for two numbers, such as neighbouring tokens.
 constexpr uint64_t pair_key(uint32_t left, uint32_t right) { return uint64_t{left} << 32 | right; }
 
+/// A hash whose top bits are the good ones.
+constexpr uint64_t mixed(uint64_t key) { return key * 0x9e3779b97f4a7c15; }
+
 /// A hash table in one array, for the look-ups that are made per character of text.
 /// Any key but the largest will do. Inserting moves the values.
 template <class Value>
@@ -41,7 +44,7 @@ class FlatMap {
   /// The slot that holds the key, or the empty one that would.
   size_t index_of(uint64_t key) const {
     const size_t mask = slots_.size() - 1;
-    size_t index = key * 0x9e3779b97f4a7c15 >> std::countl_zero(mask);
+    size_t index = mixed(key) >> std::countl_zero(mask);
     while (slots_[index].key != key && slots_[index].key != kEmpty) index = (index + 1) & mask;
     return index;
   }

@@ -1,47 +1,80 @@
 #include "text/merges.h"
 
 #include <algorithm>
-#include <functional>
+#include <bit>
 #include <optional>
+#include <utility>
 
 namespace ingot::text {
+
+namespace {
+
+constexpr uint64_t kNever = UINT64_MAX;
+
+/// The least of some numbers that keep changing. Unlike a heap, it has no branch to mispredict.
+class Tournament {
+ public:
+  void reset(size_t count) {
+    leaves_ = std::bit_ceil(count);
+    nodes_.assign(2 * leaves_, kNever);
+  }
+
+  void set(size_t index, uint64_t value) {
+    for (size_t node = leaves_ + index; node > 0; node /= 2) {
+      nodes_[node] = value;
+      value = std::min(value, nodes_[node ^ 1]);
+    }
+  }
+
+  uint64_t least() const { return nodes_[1]; }
+
+ private:
+  size_t leaves_ = 0;
+  std::vector<uint64_t> nodes_;  // the children of n are 2n and 2n + 1
+};
+
+}  // namespace
 
 struct Merges::Symbol {
   TokenId id;
   int32_t previous;
   int32_t next;
-  const Merge* with_next;  // null if they do not merge, or if this one has been merged away
+  TokenId with_next;  // what the two merge into, if they do
 };
 
+void Merges::add(TokenId left, TokenId right, TokenId result) {
+  table_[pair_key(left, right)] = {count_++, result};
+  may_merge_[mixed(pair_key(left, right)) >> (64 - kFilterBits)] = true;
+}
+
+const Merges::Merge* Merges::find(TokenId left, TokenId right) const {
+  const uint64_t key = pair_key(left, right);
+  return may_merge_[mixed(key) >> (64 - kFilterBits)] ? table_.find(key) : nullptr;
+}
+
 std::span<const Merges::Symbol> Merges::merged(std::span<const TokenId> ids) const {
-  thread_local std::pair<std::vector<Symbol>, std::vector<uint64_t>> scratch;
+  thread_local std::pair<std::vector<Symbol>, Tournament> scratch;
   std::vector<Symbol>& symbols = scratch.first;
-  // Ranks with positions. An entry stays when a neighbour merges first, and is checked in its turn.
-  std::vector<uint64_t>& queue = scratch.second;
+  Tournament& turns = scratch.second;  // per symbol, the rank and the position of its merge
   const auto count = static_cast<int32_t>(ids.size());
-  const auto offer = [&](int32_t left) {
-    Symbol& symbol = symbols[left];
-    symbol.with_next =
-        symbol.next < count ? table_.find(pair_key(symbol.id, symbols[symbol.next].id)) : nullptr;
-    if (symbol.with_next == nullptr) return;
-    queue.push_back(pair_key(symbol.with_next->rank, left));
-    std::push_heap(queue.begin(), queue.end(), std::greater());
+  const auto offer = [&](int32_t position) {
+    Symbol& left = symbols[position];
+    const Merge* merge = left.next < count ? find(left.id, symbols[left.next].id) : nullptr;
+    if (merge != nullptr) left.with_next = merge->result;
+    turns.set(position, merge != nullptr ? pair_key(merge->rank, position) : kNever);
   };
   symbols.resize(count);
-  for (int32_t index = 0; index < count; ++index)
-    symbols[index] = {ids[index], index - 1, index + 1, nullptr};
-  for (int32_t index = 0; index < count; ++index) offer(index);
-  while (!queue.empty()) {
-    std::pop_heap(queue.begin(), queue.end(), std::greater());
-    const uint64_t entry = queue.back();
-    queue.pop_back();
-    const auto position = static_cast<int32_t>(entry);
+  turns.reset(count);
+  for (int32_t index = count - 1; index >= 0; --index) {
+    symbols[index] = {ids[index], index - 1, index + 1, 0};
+    offer(index);
+  }
+  while (turns.least() != kNever) {
+    const auto position = static_cast<int32_t>(turns.least());
     Symbol& left = symbols[position];
-    if (left.with_next == nullptr || entry != pair_key(left.with_next->rank, position)) continue;
-    Symbol& right = symbols[left.next];
-    left.id = left.with_next->result;
-    left.next = right.next;
-    right.with_next = nullptr;
+    turns.set(left.next, kNever);
+    left.id = left.with_next;
+    left.next = symbols[left.next].next;
     if (left.next < count) symbols[left.next].previous = position;
     if (left.previous >= 0) offer(left.previous);
     offer(position);

@@ -159,11 +159,9 @@ bool Pipeline::words_allow(const Seam& seam) const {
 }
 
 size_t Pipeline::next_cut(std::string_view text, size_t from) const {
-  const auto is_likely = [this](const Seam& seam) { return words_allow(normalizer_.carry(seam)); };
-  const auto is_sure = [this](const Seam& seam) {
+  return find_cut(text, from, [this](const Seam& seam) {
     return words_allow(normalized_tokens_.carry(normalizer_.carry(raw_tokens_.carry(seam))));
-  };
-  return find_cut(text, from, is_likely, is_sure);
+  });
 }
 
 std::string Pipeline::decode(std::span<const TokenId> ids) const {

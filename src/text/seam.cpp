@@ -1,6 +1,9 @@
 #include "text/seam.h"
 
 #include <algorithm>
+#include <map>
+#include <optional>
+#include <utility>
 
 #include "base/unicode.h"
 #include "text/characters.h"
@@ -9,42 +12,52 @@
 namespace ingot::text {
 namespace {
 
-/// The whole characters within `reach` bytes of `cut`; none on a side that is not UTF-8.
-Seam seam_at(std::string_view text, size_t cut, size_t reach) {
-  auto left = text.substr(cut - reach, reach);
+constexpr size_t kContext = Tokenizer::kCutContext;
+
+/// The whole characters around `cut`; none on a side that is not UTF-8.
+Seam seam_at(std::string_view text, size_t cut) {
+  auto left = text.substr(cut - kContext, kContext);
   while (!left.empty() && is_continuation(left[0])) left.remove_prefix(1);
   if (valid_utf8_prefix(left) < left.size()) left = {};
-  const auto right = text.substr(cut, reach);
+  const auto right = text.substr(cut, kContext);
   return {std::string(left), std::string(right.substr(0, valid_utf8_prefix(right)))};
 }
 
-/// Bytes that are not UTF-8 give any answer, and `seam_at` then refuses them.
-bool ends_word(std::string_view text, size_t cut) {
+/// The characters on either side, if a word ends there. Bytes that are not UTF-8 give any answer.
+std::optional<std::pair<char32_t, char32_t>> end_of_word(std::string_view text, size_t cut) {
   constexpr size_t kLongest = 4;
-  if (is_continuation(text[cut]) || character_size(text[cut]) > kLongest) return false;
+  const auto is_wordlike = [](char32_t each) { return is_letter_or_number(each) || is_mark(each); };
+  if (is_continuation(text[cut])) return std::nullopt;
   const char32_t after = first_character(text.substr(cut));
-  if (is_letter_or_number(after) || is_mark(after)) return false;
+  if (is_wordlike(after)) return std::nullopt;
   size_t begin = cut - 1;
   while (cut - begin < kLongest && is_continuation(text[begin])) --begin;
   const char32_t before = first_character(text.substr(begin));
-  return is_letter_or_number(before) || is_mark(before) || (is_space(after) && !is_space(before));
+  if (!is_wordlike(before) && (!is_space(after) || is_space(before))) return std::nullopt;
+  return std::pair(before, after);
 }
 
 }  // namespace
 
-size_t find_cut(std::string_view text, size_t from, const SeamTest& is_likely,
-                const SeamTest& is_sure) {
-  constexpr size_t kGlance = 32;
-  constexpr size_t kContext = Tokenizer::kCutContext;
-  const auto passes = [&](size_t cut, size_t reach, const SeamTest& test) {
-    const Seam seam = seam_at(text, cut, reach);
-    return seam.is_known() && test(seam);
+size_t find_cut(std::string_view text, size_t from, const std::function<bool(const Seam&)>& holds) {
+  const auto holds_at = [&](std::string_view where, size_t cut) {
+    const Seam seam = seam_at(where, cut);
+    return seam.is_known() && holds(seam);
   };
+  // Two characters that fail amid plain letters are passed over, so a text with no cut is quick.
+  const std::string letters(kContext, 'a');
+  std::map<std::pair<char32_t, char32_t>, bool> promising;
   const size_t last = text.size() - std::min(text.size(), kContext);
   for (size_t cut = std::max(from, kContext); cut <= last; ++cut) {
-    if (ends_word(text, cut) && passes(cut, kGlance, is_likely) && passes(cut, kContext, is_sure)) {
-      return cut;
+    const auto pair = end_of_word(text, cut);
+    if (!pair) continue;
+    const auto [verdict, is_new] = promising.try_emplace(*pair);
+    if (is_new) {
+      const std::string head = letters + utf8(pair->first);
+      verdict->second =
+          holds_at(std::string(head).append(utf8(pair->second)).append(letters), head.size());
     }
+    if (verdict->second && holds_at(text, cut)) return cut;
   }
   return std::string_view::npos;
 }

@@ -16,11 +16,8 @@ struct Seam {
   bool is_known() const { return !left.empty() && !right.empty(); }
 };
 
-using SeamTest = std::function<bool(const Seam&)>;
-
-/// The first end of a word at or after `from`, within the bounds of `Tokenizer::next_cut`, that
-/// both tests pass. `is_likely` sees a few characters, so that it can refuse most places quickly.
-size_t find_cut(std::string_view text, size_t from, const SeamTest& is_likely,
-                const SeamTest& is_sure);
+/// The first end of a word at or after `from`, within the bounds of `Tokenizer::next_cut`, whose
+/// seam `holds`.
+size_t find_cut(std::string_view text, size_t from, const std::function<bool(const Seam&)>& holds);
 
 }  // namespace ingot::text

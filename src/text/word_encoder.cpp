@@ -25,6 +25,15 @@ CachedWord& cache_slot(std::string_view word) {
   return cache[std::hash<std::string_view>()(word) % kSlots];
 }
 
+/// The first bytes of a space, of a newline and of usual punctuation.
+constexpr auto kMayOpenPart = [] {
+  std::array<bool, 256> table{};
+  for (const char byte : {kMetaspace[0], '\n', ',', '.', ':', ';', '!', '?', '"', '(', ')'}) {
+    table[static_cast<uint8_t>(byte)] = true;
+  }
+  return table;
+}();
+
 uint32_t next_serial() {
   static std::atomic<uint32_t> last = 0;
   return ++last;
@@ -49,9 +58,10 @@ void WordEncoder::encode(std::string_view word, std::vector<TokenId>& ids) const
   size_t begin = 0;
   // A SentencePiece-style BPE takes a whole text as one word. Its parts fit the cache.
   if (!spells_ && word.size() > sizeof(CachedWord::bytes)) {
-    for (size_t end = 0; (end = word.find(kMetaspace, end + 1)) != std::string_view::npos;) {
-      if (!model_->separates(last_character(word.substr(0, end)), first_character(kMetaspace)))
-        continue;
+    for (size_t end = 1; end < word.size(); ++end) {
+      if (!kMayOpenPart[static_cast<uint8_t>(word[end])] && word[end - 1] != '\n') continue;
+      const char32_t left = last_character(word.substr(0, end));
+      if (!model_->separates(left, first_character(word.substr(end)))) continue;
       encode_cached(word.substr(begin, end - begin), ids);
       begin = end;
     }
