@@ -80,7 +80,9 @@ Pipeline::Pipeline(TokenizerFiles files, const Node& root)
   for (const auto& token : vocabulary_.added()) {
     std::optional<Rewrite> storage;
     if (token.normalized) {
-      normalized_tokens_.add(normalizer_.run({token.content}, storage).text, token);
+      const auto pattern = normalizer_.run({token.content}, storage).text;
+      normalized_tokens_.add(pattern, token);
+      normalized_spellings_.emplace(token.id, pattern);
     } else {
       raw_tokens_.add(token.content, token);
     }
@@ -167,7 +169,11 @@ size_t Pipeline::next_cut(std::string_view text, size_t from) const {
 std::string Pipeline::decode(std::span<const TokenId> ids) const {
   Decoder::Tokens tokens;
   for (const TokenId id : ids) {
-    if (!spelling_of(id).empty()) tokens.emplace_back(spelling_of(id));
+    if (const auto found = normalized_spellings_.find(id); found != normalized_spellings_.end()) {
+      tokens.push_back(found->second);
+    } else if (!spelling_of(id).empty()) {
+      tokens.emplace_back(spelling_of(id));
+    }
   }
   return decoder_.decode(std::move(tokens));
 }

@@ -78,6 +78,7 @@ class Pipeline : public Tokenizer {
   PreTokenizer pre_tokenizer_;
   WordEncoder words_;
   Decoder decoder_;
+  std::map<TokenId, std::string> normalized_spellings_;  // by which the library decodes such tokens
   Markers markers_;
   bool adds_bos_ = false;
   mutable std::once_flag has_bytes_;  // training has no use for them

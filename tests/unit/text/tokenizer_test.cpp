@@ -195,6 +195,7 @@ TEST(AddedTokens, OnlyNormalizedOnesAreFoundInNormalizedText) {
                              .add("cd")
                              .load();
   EXPECT_EQ(encode(*tokenizer, "aBCDcd"), (Ids{256, 'c', 'd', 257}));
+  EXPECT_EQ(tokenizer->decode(Ids{256}), "ab");
 }
 
 TEST(Normalizers, EachRewritesAsItsNameSays) {
