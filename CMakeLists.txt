@@ -2,9 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(ingot VERSION 0.1.0 LANGUAGES CXX)
 
 option(INGOT_TESTS "Build the unit tests" ON)
+option(INGOT_UNITY "Compile neighbouring files together, which halves a first build" ON)
 option(INGOT_CUDA "Run on NVIDIA GPUs; needs nvcc and a CUDA build of LibTorch" OFF)
 option(INGOT_ONEDNN "Run CPU matrix products on oneDNN rather than LibTorch's BLAS" ON)
-
 option(INGOT_CURL "Download from URLs and the Hugging Face hub" ON)
 option(INGOT_PARQUET "Read Parquet and Arrow files" ON)
 option(INGOT_SENTENCEPIECE "Read tokenizer.model files" ON)
@@ -12,13 +12,7 @@ set(INGOT_TORCH "" CACHE PATH "The folder `torch` of PyTorch's wheel, to use the
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
-
-# Sets `variable` to the sources in the given folders under `root`.
-function(ingot_sources variable root)
-  list(TRANSFORM ARGN REPLACE "(.+)" "${root}/\\1/*.cpp" OUTPUT_VARIABLE patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-  set(${variable} ${sources} PARENT_SCOPE)
-endfunction()
+include(cmake/sources.cmake)
 
 # The layers that do without LibTorch, and so compile quickly.
 ingot_sources(sources src base config hub text text/jinja data data/formats report)
@@ -76,6 +70,7 @@ target_link_libraries(ingot PRIVATE ingot_core CLI11::CLI11)
 target_compile_options(ingot PRIVATE ${quick_build})
 target_precompile_headers(ingot REUSE_FROM ingot_core)
 install(TARGETS ingot)
+ingot_compile_in_groups()
 
 if(INGOT_TESTS)
   enable_testing()

@@ -32,3 +32,5 @@ if(INGOT_CUDA)
   set_target_properties(mock_runtime PROPERTIES LIBRARY_OUTPUT_DIRECTORY mock
     CUDA_RUNTIME_LIBRARY None)
 endif()
+
+ingot_compile_in_groups()

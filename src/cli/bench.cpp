@@ -8,7 +8,7 @@
 namespace ingot::cli {
 namespace {
 
-std::string as_text(const Json& figures) {
+std::string figures_as_text(const Json& figures) {
   const double flops = figures["flops_per_second"];
   const double gemm = figures["gemm_flops_per_second"];
   return fmt::format(
@@ -40,7 +40,7 @@ class Bench final : public RunCommand {
     read_flag("--steps", steps_, options.steps, [](config::Key& key) { key.at_least(1); });
     read_flag("--warmup", warmup_, options.warmup, [](config::Key& key) { key.at_least(0); });
     const auto figures = train::run_benchmark(train::make_plan(settings), options);
-    console::print(json_ ? json_line(figures) : as_text(figures));
+    console::print(json_ ? json_line(figures) : figures_as_text(figures));
     return kDone;
   }
 

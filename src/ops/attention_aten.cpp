@@ -56,7 +56,7 @@ at::Tensor mix_values(const at::Tensor& weights, const Qkv& in) {
 }
 
 /// The queries of columns `first` to `end`, and the keys that they may see.
-struct Chunk {
+struct QueryChunk {
   int64_t first_key;
   int64_t first;
   int64_t end;
@@ -76,11 +76,11 @@ struct Chunk {
   }
 };
 
-std::vector<Chunk> plan_chunks(const Mask& mask, int64_t heads) {
+std::vector<QueryChunk> plan_chunks(const Mask& mask, int64_t heads) {
   constexpr int64_t kScoresAtOnce = int64_t{1} << 25;
   const int64_t length = mask.length();
   const int64_t size = std::clamp<int64_t>(kScoresAtOnce / (mask.rows() * heads * length), 16, 256);
-  std::vector<Chunk> chunks;
+  std::vector<QueryChunk> chunks;
   for (int64_t first = 0; first < length; first += size) {
     chunks.push_back({mask.first_key(first), first, std::min(first + size, length)});
   }
@@ -100,7 +100,7 @@ void append(at::Tensor& cache, int64_t length, const at::Tensor& added) {
 }  // namespace
 
 at::Tensor attention_reference(const Qkv& qkv, const AttentionOptions& options, const Mask& mask) {
-  const Chunk all{0, 0, mask.length()};
+  const QueryChunk all{0, 0, mask.length()};
   return by_token(all.attend(by_head(qkv, mask.rows(), options.head_dim), options, mask), qkv.q);
 }
 
@@ -109,7 +109,7 @@ at::Tensor attention_chunked(const Qkv& qkv, const AttentionOptions& options, co
   const auto chunks = plan_chunks(mask, kept.q.size(1) / options.head_dim);
   const Qkv wide = by_head(kept, mask.rows(), options.head_dim);
   const auto out = wide.q.new_empty(wide.q.sizes());
-  for (const Chunk& chunk : chunks) {
+  for (const QueryChunk& chunk : chunks) {
     chunk.queries(out).copy_(chunk.attend(chunk.cut(wide), options, mask));
   }
 
@@ -119,7 +119,7 @@ at::Tensor attention_chunked(const Qkv& qkv, const AttentionOptions& options, co
     const Qkv sums{all.q.new_zeros(all.q.sizes()), all.k.new_zeros(all.k.sizes()),
                    all.v.new_zeros(all.v.sizes())};
     const c10::AutoGradMode records(true);
-    for (const Chunk& chunk : chunks) {
+    for (const QueryChunk& chunk : chunks) {
       const Qkv part = chunk.cut(all);
       const Tensors in{leaf(part.q), leaf(part.k), leaf(part.v)};
       const auto found = backpropagate({chunk.attend({in[0], in[1], in[2]}, options, mask)},

@@ -11,7 +11,7 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little);
 
-constexpr size_t kWriteBytes = size_t{1} << 20;
+constexpr size_t kBufferBytes = size_t{1} << 20;
 
 // Field numbers and enumerators of TensorFlow's event.proto, summary.proto and tensor.proto.
 enum EventField { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5, kSessionLog = 7 };
@@ -130,7 +130,7 @@ void EventFile::add(int64_t step, double time, const Summary& summary) {
                  .integer(kStep, step)
                  .string(kSummary, summary.bytes())
                  .bytes());
-  if (buffer_.size() >= kWriteBytes) flush();
+  if (buffer_.size() >= kBufferBytes) flush();
 }
 
 void EventFile::flush() { file_.write(std::exchange(buffer_, {})); }

@@ -11,7 +11,7 @@
 namespace ingot::text::jinja {
 namespace {
 
-constexpr size_t kNone = std::string_view::npos;
+constexpr size_t kNowhere = std::string_view::npos;
 
 bool is_continuation(char byte) { return (byte & 0xc0) == 0x80; }
 
@@ -21,7 +21,7 @@ utf8proc_category_t category(char32_t code) {
 
 bool is_stripped(std::string_view character, Characters characters) {
   spend(1);
-  return characters ? search(*characters, character) != kNone : is_space(code_point(character));
+  return characters ? search(*characters, character) != kNowhere : is_space(code_point(character));
 }
 
 bool ends_line(char32_t code) {
@@ -103,18 +103,18 @@ bool is_letter(char32_t code) {
 bool is_digit(char32_t code) { return category(code) == UTF8PROC_CATEGORY_ND; }
 
 size_t search(std::string_view text, std::string_view part, size_t from) {
-  if (from + part.size() > text.size()) return kNone;
+  if (from + part.size() > text.size()) return kNowhere;
   if (part.empty()) return from;
   const auto* found = static_cast<const char*>(
       ::memmem(text.data() + from, text.size() - from, part.data(), part.size()));
-  const size_t at = found ? static_cast<size_t>(found - text.data()) : kNone;
+  const size_t at = found ? static_cast<size_t>(found - text.data()) : kNowhere;
   spend_bytes(std::min(at, text.size()) - from + part.size());
   return at;
 }
 
 size_t search_backwards(std::string_view text, std::string_view part) {
   const size_t at = search(reversed(text), reversed(part));
-  return at == kNone ? kNone : text.size() - at - part.size();
+  return at == kNowhere ? kNowhere : text.size() - at - part.size();
 }
 
 std::string_view lstrip(std::string_view text, Characters characters) {
@@ -188,7 +188,7 @@ std::string replace(std::string_view text, std::string_view from, std::string_vi
   size_t next = 0;  // an empty `from` matches once between characters
   for (int64_t count = 0; count != limit; ++count) {
     const size_t at = search(text, from, next);
-    if (at == kNone) break;
+    if (at == kNowhere) break;
     append(result, text.substr(0, at));
     append(result, to);
     text.remove_prefix(at + from.size());
