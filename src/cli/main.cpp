@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "cli/command.h"
 #include "config/reference.h"
+#include "hub/address.h"
 
 namespace ingot::cli {
 namespace {
@@ -160,7 +161,7 @@ ExitStatus run(int argc, char** argv, config::Settings& settings) {
 int main(int argc, char** argv) {
   using namespace ingot;
   const auto fail = [](cli::ExitStatus status, std::string_view message) {
-    console::note(fmt::format("error: {}", message));
+    console::note(hub::with_urls_redacted(fmt::format("error: {}", message)));
     return status;
   };
   cli::open_standard_streams();

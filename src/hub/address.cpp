@@ -95,6 +95,20 @@ std::string redacted(std::string_view place) {
   return shown;
 }
 
+std::string with_urls_redacted(std::string text) {
+  // From the right, since a URL may lie in the query of another.
+  for (size_t at = text.size(); at > 0 && (at = text.rfind(":/", at - 1)) != kNowhere;) {
+    const size_t begin = text.substr(0, at).find_last_not_of("hftpsHFTPS") + 1;
+    const size_t word_end = std::min(text.find_first_of(" \t\n", at), text.size());
+    const size_t end = text.find_last_not_of(":;,.'\"`)]}", word_end - 1) + 1;
+    auto url = text.substr(begin, end - begin);
+    // One that was taken for a path has lost a slash.
+    if (text[at + 2] != '/') url.insert(at - begin + 1, "/");
+    if (const auto shown = redacted(url); shown != url) text.replace(begin, end - begin, shown);
+  }
+  return text;
+}
+
 bool lacks_credentials(std::string_view address) {
   if (!is_remote(address)) return false;
   const auto parts = parts_of(address);

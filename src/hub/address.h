@@ -13,6 +13,9 @@ bool is_remote(std::string_view place);
 /// A path is returned as it is.
 std::string redacted(std::string_view place);
 
+/// The text with each URL in it redacted, for a message that may quote what the user typed.
+std::string with_urls_redacted(std::string text);
+
 /// Whether `redacted` has taken something from this address.
 bool lacks_credentials(std::string_view address);
 

@@ -88,6 +88,8 @@ def test_credentials_are_never_shown_or_stored_and_a_run_resumes_without_them(
         ingot("plan", f"data.train={url}?signature=secret", "--json"),
         ingot("plan", f"data.train={url}.missing?signature=secret", status=2),
         ingot("plan", f"data.trian={url}?signature=secret", status=2),
+        ingot("plan", f"data.train=[{url}?signature=secret", status=2),
+        ingot("plan", f"{url}?signature=secret", status=2),
     ]
     assert metrics("run", "step") == list(range(1, 13))
     assert hub.cdn.asked("/b.jsonl?")[0].headers["Authorization"].startswith("Basic ")

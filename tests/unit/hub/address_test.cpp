@@ -35,6 +35,20 @@ TEST(Address, RedactionKeepsWhatIsNoCredential) {
   }
 }
 
+TEST(Address, AMessageLosesTheCredentialsOfEachUrlInIt) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"data.trian=https://me:secret@a/b?sig=secret: unknown key",
+       "data.trian=https://***@a/b?***: unknown key"},
+      {"'[http://secret@a/b,s3://secret@c/d]'", "'[http://***@a/b,s3://***@c/d]'"},
+      {"https://a/b?next=https://c/d&sig=secret", "https://a/b?***"},
+      {"/home/me/https:/me:secret@a/b: no such file", "/home/me/https://***@a/b: no such file"},
+      {":/ write hf://datasets/OWNER/NAME[@REVISION] or a:/", nullptr},
+  };
+  for (const auto& [message, shown] : cases) {
+    EXPECT_EQ(hub::with_urls_redacted(message), shown != nullptr ? shown : message);
+  }
+}
+
 TEST(Address, ARevisionEndsAtASlashUnlessItIsARef) {
   const std::array<const char*, 3> cases[] = {
       {"a/b", "main", ""},
