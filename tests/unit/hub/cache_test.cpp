@@ -1,7 +1,9 @@
 #include "hub/cache.h"
 
+#include <dlfcn.h>
 #include <sys/wait.h>
 
+#include <cerrno>
 #include <csignal>
 #include <fstream>
 #include <latch>
@@ -10,6 +12,16 @@
 
 #include "support/scratch.h"
 #include "support/variable.h"
+
+static bool locks_work = true;
+
+/// Takes the place of the system's, to play a file system without locks.
+extern "C" int flock(int descriptor, int operation) noexcept {
+  static const auto system_flock = reinterpret_cast<int (*)(int, int)>(::dlsym(RTLD_NEXT, "flock"));
+  if (locks_work) return system_flock(descriptor, operation);
+  errno = ENOLCK;
+  return -1;
+}
 
 namespace ingot::test {
 namespace {
@@ -30,6 +42,8 @@ class CacheTest : public testing::Test {
     std::this_thread::sleep_for(12ms);
     return cache.obtain(key, writes(std::string(100, 'x')));
   }
+
+  void TearDown() override { locks_work = true; }
 
   Scratch scratch;
   fs::path folder = scratch.path() / "cache";
@@ -134,6 +148,42 @@ TEST_F(CacheTest, UsersWhoEvictEachOtherAlwaysReadWholeEntries) {
       }
     });
   }
+}
+
+TEST_F(CacheTest, WithoutLocksMakersDoNotShareAFileAndOnlyIdleEntriesGo) {
+  locks_work = false;
+  const auto entry = cache.obtain("key", [&](const fs::path& file) {
+    OutputFile(file).write("one ");
+    cache.obtain("key", writes("another maker's"));
+    OutputFile(file, OutputFile::Mode::kAppend).write("maker's");
+  });
+  EXPECT_EQ(read_file(*entry), "one maker's");
+
+  const auto idle = add("idle")->string();
+  for (const auto& file : {idle, idle + ".record"}) {
+    fs::last_write_time(file, fs::last_write_time(file) - 25h);
+  }
+  for (const char* key : {"a", "b", "c", "d"}) add(key);
+  EXPECT_EQ(cache.find("idle"), nullptr);
+  for (const char* key : {"key", "a", "b", "c", "d"}) EXPECT_NE(cache.find(key), nullptr) << key;
+}
+
+TEST_F(CacheTest, AReadOnlyCacheServesWhatItHas) {
+  const auto entry = *cache.obtain("key", writes("kept"));
+  const auto record = entry.string() + ".record";
+  fs::permissions(record, fs::perms::owner_read | fs::perms::others_read);
+  for (const auto& path : {scratch.path(), folder, entry.parent_path(), entry}) {
+    fs::permissions(path, fs::perms::others_read | fs::perms::others_exec, fs::perm_options::add);
+  }
+  const pid_t child = ::fork();
+  if (child == 0) {
+    constexpr uid_t kNobody = 65534;  // permissions do not bind root
+    if (::getuid() == 0 && ::setuid(kNobody) != 0) ::_exit(2);
+    ::_exit(read_file(*cache.obtain("key", writes("made again"))) == "kept" ? 0 : 1);
+  }
+  int status = -1;
+  ::waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(CacheTest, PutReplacesAnEntry) {
