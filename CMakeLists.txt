@@ -5,6 +5,9 @@ option(INGOT_TESTS "Build the unit tests" ON)
 option(INGOT_UNITY "Compile neighbouring files together, which halves a first build" ON)
 option(INGOT_CUDA "Run on NVIDIA GPUs; needs nvcc and a CUDA build of LibTorch" OFF)
 option(INGOT_ONEDNN "Run CPU matrix products on oneDNN rather than LibTorch's BLAS" ON)
+
+option(INGOT_FUZZ "Build tests/fuzz with libFuzzer and the sanitizers; needs Clang" OFF)
+
 option(INGOT_CURL "Download from URLs and the Hugging Face hub" ON)
 option(INGOT_PARQUET "Read Parquet and Arrow files" ON)
 option(INGOT_SENTENCEPIECE "Read tokenizer.model files" ON)
@@ -16,6 +19,10 @@ include(cmake/sources.cmake)
 
 # The layers that do without LibTorch, and so compile quickly.
 ingot_sources(sources src base config hub text text/jinja data data/formats report)
+if(INGOT_FUZZ)
+  # The sanitizers make a build slow, so it has only the parsers.
+  list(FILTER sources INCLUDE REGEX "/src/(base/|text/|data/(formats/|paths|token_layout))")
+endif()
 include(cmake/report_assets.cmake)
 add_library(ingot_host STATIC ${sources} ${INGOT_REPORT_ASSETS})
 target_include_directories(ingot_host PUBLIC src)

@@ -1,5 +1,7 @@
 find_package(GTest CONFIG REQUIRED)
 
+add_subdirectory(fuzz)
+
 # A test program from the given folders of unit/. Each is one ctest test, since loading LibTorch
 # takes longer than most of its cases.
 function(ingot_test_program name library)

@@ -1,0 +1,17 @@
+# With INGOT_FUZZ, libFuzzer drives each target. Otherwise a test replays its seeds.
+add_library(fuzz_driver STATIC target.cpp)
+target_link_libraries(fuzz_driver PUBLIC ingot_host)
+if(INGOT_FUZZ)
+  target_link_options(fuzz_driver INTERFACE -fsanitize=fuzzer)
+else()
+  target_sources(fuzz_driver PRIVATE replay.cpp)
+endif()
+
+foreach(name jinja records safetensors token_file tokenizer)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_driver)
+  if(NOT INGOT_FUZZ)
+    add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${CMAKE_CURRENT_SOURCE_DIR}/seeds/${name})
+  endif()
+endforeach()
+target_sources(fuzz_safetensors PRIVATE ${PROJECT_SOURCE_DIR}/src/params/safetensors_header.cpp)
