@@ -5,9 +5,7 @@ option(INGOT_TESTS "Build the unit tests" ON)
 option(INGOT_UNITY "Compile neighbouring files together, which halves a first build" ON)
 option(INGOT_CUDA "Run on NVIDIA GPUs; needs nvcc and a CUDA build of LibTorch" OFF)
 option(INGOT_ONEDNN "Run CPU matrix products on oneDNN rather than LibTorch's BLAS" ON)
-
 option(INGOT_FUZZ "Build tests/fuzz with libFuzzer and the sanitizers; needs Clang" OFF)
-
 option(INGOT_CURL "Download from URLs and the Hugging Face hub" ON)
 option(INGOT_PARQUET "Read Parquet and Arrow files" ON)
 option(INGOT_SENTENCEPIECE "Read tokenizer.model files" ON)

@@ -16,10 +16,6 @@ using namespace std::string_view_literals;
 /// How much of a file is looked at to tell text from other data.
 constexpr size_t kSample = 65536;
 
-uint8_t byte_at(std::string_view bytes, size_t offset) {
-  return static_cast<uint8_t>(bytes[offset]);
-}
-
 /// Text may hold a stray control character, or the escapes of a coloured log, but not many others.
 void refuse_binary(const std::string& name, std::string_view bytes, size_t one_control_in) {
   constexpr size_t kAlwaysAllowed = 8;

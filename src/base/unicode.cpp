@@ -14,10 +14,6 @@
 namespace ingot {
 namespace {
 
-uint8_t byte_at(std::string_view bytes, size_t offset) {
-  return static_cast<uint8_t>(bytes[offset]);
-}
-
 bool is_continuation(uint8_t byte) { return (byte & 0xC0) == 0x80; }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -26,6 +27,10 @@ class TextFile {
 
 /// The whole text of a TextFile, with each CRLF turned into LF.
 std::string read_text_file(const fs::path& path);
+
+inline uint8_t byte_at(std::string_view bytes, size_t offset) {
+  return static_cast<uint8_t>(bytes[offset]);
+}
 
 /// The length of the UTF-8 character at `offset`, or 0 if there is none.
 size_t character_length(std::string_view bytes, size_t offset);

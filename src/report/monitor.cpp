@@ -108,7 +108,7 @@ class Monitor::Worker {
 };
 
 Monitor::Monitor(const LoggerConfig& config, fs::path run_folder, int64_t start_step,
-                 Json machine_facts)
+                 const Json& machine_facts)
     : timeout_(config.timeout) {
   const RunFiles run{std::move(run_folder)};
   const auto start = [&](const char* key, Worker::Factory make) {

@@ -46,7 +46,8 @@ class Monitor {
  public:
   /// The files must have been cut back to `start_step`. `machine_facts` is an object, which is
   /// logged beside the config.
-  Monitor(const LoggerConfig& config, fs::path run_folder, int64_t start_step, Json machine_facts);
+  Monitor(const LoggerConfig& config, fs::path run_folder, int64_t start_step,
+          const Json& machine_facts);
   /// Calls finish(false).
   ~Monitor();
   Monitor(const Monitor&) = delete;
