@@ -154,8 +154,8 @@ void Settings::add_file(const fs::path& file) {
     throw InputError({
         .place = converter.place(error.mark),
         .cause = fmt::format("not valid YAML: {}", error.msg),
-        .fix =
-            is_yaml ? "indent with spaces, close brackets, and quote text that holds `: `" : hint,
+        .fix = is_yaml ? "indent with spaces, close brackets, and quote text that holds `: ` or `?`"
+                       : hint,
     });
   }
 }
@@ -167,11 +167,11 @@ void Settings::add_override(std::string_view assignment) {
   try {
     layer[path] = Converter({}, count_).convert(parse_override(text), {});
   } catch (const YAML::Exception& error) {
-    throw InputError(
-        {.place = std::string(kCommandLine),
-         .key = std::string(path),
-         .cause = fmt::format("{} is not valid YAML: {}", text, error.msg),
-         .fix = "close its brackets, or put quotes inside the shell's: key='\"[text\"'"});
+    throw InputError({.place = std::string(kCommandLine),
+                      .key = std::string(path),
+                      .cause = fmt::format("{} is not valid YAML: {}", text, error.msg),
+                      .fix = "close its brackets, and quote items that hold `?`; for plain text, "
+                             "put quotes inside the shell's: key='\"[text\"'"});
   }
   merge(root_, layer, 0);
 }

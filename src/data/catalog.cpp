@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
+#include "base/console.h"
 #include "base/error.h"
 #include "data/paths.h"
 #include "data/windows.h"
@@ -79,6 +81,19 @@ std::vector<SourceFiles> list(Sources& sources, const DataConfig& config, bool t
   return listed;
 }
 
+/// A folder or a glob easily takes in the validation file too. A source that is nothing else is
+/// left alone, since that can only be meant.
+void leave_out(const SourceFiles& valid, SourceFiles& train) {
+  std::set<std::string> names;
+  for (const InputFile& file : valid.files) names.insert(file.name());
+  const auto validates = [&](const InputFile& file) { return names.contains(file.name()); };
+  const auto first = std::ranges::find_if(train.files, validates);
+  if (first == train.files.end() || std::ranges::all_of(train.files, validates)) return;
+  console::warn(
+      fmt::format("data.train leaves out the files of data.valid, such as {}", first->name()));
+  std::erase_if(train.files, validates);
+}
+
 }  // namespace
 
 Catalog::Catalog(DataConfig given, Json pins) : config(std::move(given)), pins(std::move(pins)) {
@@ -86,6 +101,9 @@ Catalog::Catalog(DataConfig given, Json pins) : config(std::move(given)), pins(s
                            config.retry_seconds);
   if (config.train) train = list(*config.train, config, /*trains=*/true, remote, this->pins);
   valid = list(config.valid.paths, config, /*trains=*/false, remote, this->pins);
+  for (const SourceFiles& held_out : valid) {
+    for (SourceFiles& source : train) leave_out(held_out, source);
+  }
 }
 
 bool Catalog::holds_text() const {

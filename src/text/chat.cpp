@@ -83,6 +83,37 @@ std::vector<uint8_t> mark(const Tokenizer& tokenizer, std::string_view text,
   return marks;
 }
 
+/// Empties the spans of the assistant's turns that have `"weight": 0`.
+void drop_unweighted(const Json& messages, std::vector<Span>& answers) {
+  std::vector<bool> dropped;
+  for (const Json& message : messages) {
+    if (!message.contains("role") || message["role"] != "assistant") continue;
+    dropped.push_back(message.value("weight", Json()) == 0);
+  }
+  if (std::ranges::count(dropped, true) == 0) return;
+  if (dropped.size() != answers.size()) {
+    throw ChatError(
+        "an answer has weight 0, but the template does not print the answers one by one");
+  }
+  for (size_t turn = 0; turn < answers.size(); ++turn) {
+    if (dropped[turn]) answers[turn].end = answers[turn].begin;
+  }
+}
+
+/// Whether a plain answer's targets include `id`. In doubt they do.
+bool counts_in_answer(const ChatFormat& format, TokenId id) {
+  const Json chat{{{"role", "user"}, {"content", "A"}}, {{"role", "assistant"}, {"content", "B"}}};
+  try {
+    const ChatTokens tokens = format.encode(chat, nullptr);
+    for (size_t i = 0; i < tokens.ids.size(); ++i) {
+      if (tokens.ids[i] == id && tokens.answers[i] != 0) return true;
+    }
+    return false;
+  } catch (const ChatError&) {
+    return true;
+  }
+}
+
 }  // namespace
 
 struct ChatFormat::Parts {
@@ -106,6 +137,24 @@ struct ChatFormat::Parts {
                       origin));
     }
     return messages;
+  }
+
+  /// Many templates print only the roles that they know, and pass over the rest in silence.
+  void require_printed(const Json& messages, std::string_view text) const {
+    for (const Json& message : messages) {
+      if (!message.is_object()) continue;
+      const Json role = message.value("role", Json());
+      if (!role.is_string() || role == "user" || role == "assistant" || role == "system") continue;
+      const Json content = message.value("content", Json());
+      if (!content.is_string() || chat.mentions(role.get<std::string>())) continue;
+      if (jinja::search(text, jinja::strip(content.get_ref<const std::string&>())) !=
+          std::string_view::npos)
+        continue;
+      throw ChatError(
+          fmt::format("{} would leave out a message of the role {}; rename that role, or set "
+                      "data.chat_template",
+                      origin, role.dump()));
+    }
   }
 
   /// Runs `work`, with the template's errors as ChatError.
@@ -160,7 +209,8 @@ ChatTokens ChatFormat::encode(const Json& messages, const Json& tools) const {
     const auto turns = parts_->messages_of(messages);
     const auto tool_list = jinja::from_json(tools);
     const auto rendering = parts_->chat.render(turns, tool_list, false);
-    const auto answers = parts_->answers.find(turns, tool_list, rendering);
+    parts_->require_printed(messages, rendering.text);
+    auto answers = parts_->answers.find(turns, tool_list, rendering);
     const auto is_answer = [](const jinja::Value& turn) { return has_role(turn, "assistant"); };
     if (answers.empty() && std::ranges::any_of(turns, is_answer)) {
       throw ChatError(fmt::format(
@@ -168,6 +218,7 @@ ChatTokens ChatFormat::encode(const Json& messages, const Json& tools) const {
           "{{% generation %}} and {{% endgeneration %}} there, or set data.loss_on=all",
           parts_->origin));
     }
+    drop_unweighted(messages, answers);
     ChatTokens tokens;
     std::vector<Extent> extents;
     parts_->tokenizer->encode_with_extents(rendering.text, tokens.ids, extents);
@@ -193,7 +244,13 @@ std::optional<TokenId> ChatFormat::end_of_turn() const {
 }
 
 std::vector<std::string> ChatFormat::warnings() const {
-  if (end_of_turn()) return {};
+  if (const auto end = end_of_turn()) {
+    if (counts_in_answer(*this, *end)) return {};
+    return {
+        fmt::format("{} has {} outside its {{% generation %}} block, so the model will not learn "
+                    "to stop; move it inside",
+                    parts_->origin, end_marker())};
+  }
   if (end_marker().empty()) {
     return {
         fmt::format("{} prints no marker after an answer, so the model will not learn to stop; "

@@ -291,3 +291,14 @@ def test_shards_of_format_1_still_read():
     sample = ROOT / "tests/formats/shards-1"
     (row,) = inspect(f"data.train={sample}", "tokenizer=bytes", "data.shuffle=false", rows=1)
     assert counted(row) == [*b"Hello.", END, *b"Paris.", END]
+
+
+def test_a_folder_does_not_train_on_its_validation_file():
+    Path("data").mkdir()
+    np.save("data/train.npy", np.full(100, 1))
+    np.save("data/val.npy", np.full(100, 2))
+    data = ["data.train=data", "data.valid=data/val.npy", "train.seq_len=8"]
+    done = ingot("inspect", *data, "--rows", 30, "--json")
+    assert "leaves out" in done.stderr
+    rows = [json.loads(line) for line in done.stdout.splitlines()]
+    assert {each for row in rows for each in row["input_ids"]} == {1}

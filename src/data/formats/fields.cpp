@@ -4,8 +4,10 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <mutex>
 #include <optional>
 
+#include "base/console.h"
 #include "base/units.h"
 
 namespace ingot::data {
@@ -48,6 +50,9 @@ BadRow missing(std::string_view wanted, std::string_view key, std::span<const Co
   if (nearest.empty() && key == "data.text_field") {
     fix += ", or data.prompt_field and data.response_field to make a chat of two";
   }
+  if (key == "data.text_field") {
+    fix += "; for a list of messages, set data.messages_field";
+  }
   return {fmt::format("there is no field \"{}\", only {}", wanted, fmt::join(names, ", ")), fix};
 }
 
@@ -59,6 +64,15 @@ Fields fields_of(Content content, std::span<const Column> columns, size_t first,
   if (second) fields.columns.push_back(*second);
   fields.names.emplace_back(optional_second);
   return fields;
+}
+
+/// For a column that other trainers would read. Once is enough, whichever file it is in.
+void warn_of_unread(std::span<const Column> columns, std::string_view name, std::once_flag& once,
+                    std::string_view advice) {
+  if (std::ranges::find(columns, name, &Column::name) == columns.end()) return;
+  std::call_once(once, [&] {
+    console::warn(fmt::format("the data's field \"{}\" is not read; {}", name, advice));
+  });
 }
 
 Fields pair_of(std::span<const Column> columns, const ReadOptions& options) {
@@ -130,10 +144,14 @@ Fields choose_fields(std::span<const Column> columns, const ReadOptions& options
   }
   if (!chat && !chat_is_named) chat = find_column(columns, kShareGpt);
   if (chat && (chat_is_named || (!text_is_named && (!text || columns[*chat].may_hold_lists)))) {
+    static std::once_flag once;
+    warn_of_unread(columns, "system", once, "make it the first message of each chat");
     return fields_of(Content::kChat, columns, *chat, kTools);
   }
   if (text && options.text_field != kIds) return fields_of(Content::kText, columns, *text);
   if (const auto ids = text_is_named ? text : find_column(columns, kIds)) {
+    static std::once_flag once;
+    warn_of_unread(columns, "labels", once, "a target counts wherever attention_mask is 1");
     return fields_of(Content::kTokens, columns, *ids, kMask);
   }
   throw missing(options.text_field, "data.text_field", columns);

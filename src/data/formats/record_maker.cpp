@@ -24,7 +24,9 @@ std::string_view text_of(const Cell& cell, const std::string& name) {
   const auto& value = std::get<Json>(cell);
   if (value.is_null()) return "";
   throw BadRow(fmt::format("the field \"{}\" holds {}, not text", name, excerpt(value)),
-               "make it a string, or name a field that is one");
+               value.is_array()
+                   ? "if that is a chat, name it as data.messages_field; else make it a string"
+                   : "make it a string, or name a field that is one");
 }
 
 /// Whether Python's `strip` takes the character at `offset`.
@@ -88,7 +90,7 @@ Json message_of(Json turn, size_t number) {
   const bool is_share_gpt = !turn.contains("role") || turn["role"].is_null();
   for (auto& [key, value] : turn.get_ref<Json::object_t&>()) {
     if (value.is_null()) continue;
-    if (is_share_gpt && key == "from" && value.is_string()) {
+    if (key == (is_share_gpt ? "from" : "role") && value.is_string()) {
       message["role"] = role_of_speaker(value.get<std::string>());
     } else {
       message[is_share_gpt && key == "value" ? "content" : key] = std::move(value);
@@ -134,8 +136,27 @@ void fill_chat(const Fields& fields, Cells& cells, Record& record) {
   if (!tools.empty()) record.tools = std::move(tools);
 }
 
+/// A prompt and a completion that are both lists of messages, as TRL has them.
+bool fill_pair_of_lists(const Cells& cells, Record& record) {
+  const auto* prompt = std::get_if<Json>(&cells[0]);
+  const auto* response = std::get_if<Json>(&cells[1]);
+  if (prompt == nullptr || response == nullptr || !prompt->is_array() || !response->is_array())
+    return false;
+  if (response->empty()) record.state = kEmpty;
+  for (const Json* turns : {prompt, response}) {
+    for (const Json& turn : *turns) {
+      Json message = message_of(turn, record.messages.size() + 1);
+      if (turns == prompt && message["role"] == "assistant") message["weight"] = 0;
+      record.messages.push_back(std::move(message));
+    }
+  }
+  return true;
+}
+
 void fill_pair(const Fields& fields, const ReadOptions& options, const Cells& cells,
                Record& record) {
+  if (options.system) record.messages.push_back({{"role", "system"}, {"content", *options.system}});
+  if (fill_pair_of_lists(cells, record)) return;
   const auto turn = [&](size_t index) {
     // A table turns a column of whole-number answers into integers.
     const auto* value = std::get_if<Json>(&cells[index]);
@@ -148,7 +169,6 @@ void fill_pair(const Fields& fields, const ReadOptions& options, const Cells& ce
     record.state = kEmpty;
     return;
   }
-  if (options.system) record.messages.push_back({{"role", "system"}, {"content", *options.system}});
   record.messages.push_back({{"role", "user"}, {"content", prompt}});
   record.messages.push_back({{"role", "assistant"}, {"content", response}});
 }
