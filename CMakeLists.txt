@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(ingot VERSION 0.1.0 LANGUAGES CXX)
 
 option(INGOT_TESTS "Build the unit tests" ON)
-option(INGOT_UNITY "Compile neighbouring files together, which halves a first build" ON)
+option(INGOT_UNITY "Compile neighbouring files together, which shortens a first build" ON)
 option(INGOT_CUDA "Run on NVIDIA GPUs; needs nvcc and a CUDA build of LibTorch" OFF)
 option(INGOT_ONEDNN "Run CPU matrix products on oneDNN rather than LibTorch's BLAS" ON)
 option(INGOT_FUZZ "Build tests/fuzz with libFuzzer and the sanitizers; needs Clang" OFF)

@@ -6,10 +6,10 @@
 
 set(files_in_group 7)
 
-# These have private names in common with a neighbour, by design. Highway's kernels include
+# These share private names with a neighbour, or specialise what it uses. Highway's kernels include
 # themselves once per instruction set.
 set(INGOT_COMPILED_ALONE
-  "/ops/cpu/|/text/(decoders|normalizers)\\.cpp|/jinja/(filters|lexer|methods)\\.cpp")
+  "/ops/cpu/|/config/types\\.cpp|/text/(decoders|normalizers)\\.cpp|/jinja/(filters|lexer|methods)\\.cpp")
 
 # Sets `variable` to the sources in the given folders under `root`.
 function(ingot_sources variable root)

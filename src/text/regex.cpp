@@ -117,6 +117,8 @@ std::string quote(std::string_view literal) {
   return pattern;
 }
 
+}  // namespace
+
 /// A pattern in PCRE2's own dialect.
 class Program {
  public:
@@ -151,8 +153,6 @@ class Program {
   std::shared_ptr<pcre2_code> code_;
   decltype(&pcre2_match) run_;
 };
-
-}  // namespace
 
 struct Regex::Compiled {
   Compiled(const std::string& pattern, const std::string& place, std::string_view plain = "")

@@ -34,9 +34,10 @@ struct Recurrent {
       return {{"state", ops::linear(in.at("state") * in.at("anchor"), {core}).tanh()}};
     };
     std::vector<model::Segment> segments{{.run = embed, .units = {0}}};
-    segments.resize(1 + kIterations, {{"state", "anchor"}, iterate, recompute, {1}});
-    segments.push_back(
-        {{"state"}, [](const Signals& in) -> Signals { return {{"loss", in.at("state").sum()}}; }});
+    segments.resize(1 + kIterations, {"core", {"state", "anchor"}, iterate, recompute, {1}});
+    segments.push_back({"sum", {"state"}, [](const Signals& in) -> Signals {
+                          return {{"loss", in.at("state").sum()}};
+                        }});
     objective = model::run_forward_backward(segments, store, "loss").at("loss").item<double>();
   }
 };
