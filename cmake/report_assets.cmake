@@ -1,5 +1,5 @@
 # Builds the files of src/report/assets into the program, as report::asset.
-# Included, it sets INGOT_REPORT_ASSETS to a generated source; run as a script, it writes that source.
+# Included, it sets INGOT_REPORT_ASSETS to a generated source; run as a script, it writes it.
 
 if(CMAKE_SCRIPT_MODE_FILE)
   set(source "#include \"report/assets.h\"\n\n#include <stdexcept>\n\n")

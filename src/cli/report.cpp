@@ -1,4 +1,5 @@
 #include "base/console.h"
+#include "base/error.h"
 #include "cli/command.h"
 #include "report/write_report.h"
 
@@ -20,7 +21,11 @@ class Report final : public Command {
   config::Keys keys() override { return {}; }
 
   ExitStatus run(const config::Settings& settings) override {
-    keys().read(settings.root());
+    if (const auto& names = settings.root().names; !names.empty()) {
+      throw InputError({.place = names.front() + "=…",
+                        .cause = "no such folder, and this command has no keys",
+                        .fix = "name only the folders of runs, and the page with --out FILE"});
+    }
     const auto page = report::write_report({runs_.begin(), runs_.end()}, out_);
     console::print(page.string() + "\n");
     return kDone;

@@ -48,7 +48,7 @@ class ArrowFile final : public TableFile {
     choose_columns(*schema_);
     settings_.included_fields.assign(fields().columns.begin(), fields().columns.end());
     if (is_stream) {
-      index_stream();
+      without_read_ahead([&] { index_stream(); });
     } else {
       index_file();
     }

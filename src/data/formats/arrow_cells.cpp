@@ -60,15 +60,32 @@ Cell view_at(const arrow::BinaryViewArray& strings, int64_t row) {
   return text_cell(strings.GetView(row));
 }
 
+template <class Numbers>
+Json::array_t numbers_of(const arrow::Array& array, int64_t begin, int64_t end) {
+  const auto* numbers = static_cast<const Numbers&>(array).raw_values();
+  return Json::array_t(numbers + begin, numbers + end);
+}
+
+Json::array_t items_of(const arrow::Array& array, int64_t begin, int64_t end) {
+  // Token columns are long, and nearly always of these types.
+  if (array.null_count() == 0) {
+    const auto type = array.type_id();
+    if (type == arrow::Type::INT8) return numbers_of<arrow::Int8Array>(array, begin, end);
+    if (type == arrow::Type::INT32) return numbers_of<arrow::Int32Array>(array, begin, end);
+    if (type == arrow::Type::INT64) return numbers_of<arrow::Int64Array>(array, begin, end);
+  }
+  Json::array_t items;
+  for (int64_t item = begin; item < end; ++item) items.push_back(json_at(array, item));
+  return items;
+}
+
 template <class Lists>
 Cell list_at(const arrow::Array& array, int64_t row) {
   const auto& lists = static_cast<const Lists&>(array);
   const int64_t begin = lists.value_offset(row);
   const int64_t end = begin + lists.value_length(row);
   require_inside(begin, end, lists.values()->length());
-  Json list = Json::array();
-  for (int64_t item = begin; item < end; ++item) list.push_back(json_at(*lists.values(), item));
-  return json_cell(std::move(list));
+  return json_cell(items_of(*lists.values(), begin, end));
 }
 
 Cell struct_at(const arrow::StructArray& structs, int64_t row) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <tuple>
 #include <utility>
 
 namespace ingot::data {
@@ -55,15 +56,24 @@ std::vector<Candidate> top_rows(TextInput& input, const ReadOptions& options, ch
   return rows;
 }
 
-/// The first row that names a field. It may be a row of data that happens to hold that word,
-/// unless a gap or a narrower row lies above it.
+/// Whether the row above this one could not be its header.
+bool lies_below_title(const std::vector<Candidate>& rows, size_t index) {
+  constexpr size_t kMostLoneCells = 3;
+  if (index == 0 || rows[index].follows_gap) return true;
+  const auto& above = rows[index - 1];
+  const bool is_prose = above.header.dialect.padded && !rows[index].header.dialect.padded;
+  return is_prose || above.filled < rows[index].filled ||
+         (above.filled == 1 && index <= kMostLoneCells);
+}
+
+/// The first row that names a field, other than a row of data or a title that holds such a word.
 const Candidate* named_header(const std::vector<Candidate>& rows) {
   for (size_t index = 0; index < rows.size(); ++index) {
-    const auto& row = rows[index];
-    if (!row.names_field) continue;
-    const bool below_title = index == 0 || row.follows_gap || rows[index - 1].filled < row.filled ||
-                             (index == 1 && rows[0].filled == 1);
-    if (below_title) return &row;
+    if (!rows[index].names_field || !lies_below_title(rows, index)) continue;
+    const auto& next = rows[std::min(index + 1, rows.size() - 1)];
+    const bool is_title = rows[index].filled == 1 && next.names_field && next.filled > 1 &&
+                          !next.header.dialect.padded;
+    return is_title ? &next : &rows[index];
   }
   return nullptr;
 }
@@ -122,9 +132,10 @@ std::optional<CsvHeader> find_csv_header(TextInput& input, const ReadOptions& op
     guesses.push_back(top_rows(input, options, delimiter, start));
   if (guesses.front().empty()) return std::nullopt;
 
-  // The highest row wins, and then the delimiter that gives it the most columns.
+  // Several columns win over one, then the higher row, then the delimiter that gives the most.
   const auto rank = [](const Candidate* row) {
-    return std::pair(row->header.stretch.begin, -std::ssize(row->header.columns));
+    const int64_t columns = std::ssize(row->header.columns);
+    return std::tuple(columns == 1, row->header.stretch.begin, -columns);
   };
   const Candidate* best = nullptr;
   for (const auto pick : {named_header, likely_header}) {

@@ -34,7 +34,7 @@ struct CsvCell {
 struct CsvRow {
   enum class Fault { kNone, kUnclosedQuote, kTextAfterQuote, kTooManyCells };
 
-  Stretch stretch;  // no row if it has only empty cells, unless it is `""`
+  Stretch stretch;  // no row if it has only blank cells, unless it is a lone `""`
   std::vector<CsvCell> cells;
   Fault fault = Fault::kNone;
 };

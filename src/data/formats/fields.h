@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/encoding.h"
 #include "data/formats/records.h"
 
 // What all formats of rows share: which fields are read, and what a broken row does.
@@ -17,6 +18,7 @@ namespace ingot::data {
 struct BadRow : std::runtime_error {
   BadRow(const std::string& cause, std::string how)
       : std::runtime_error(cause), fix(std::move(how)) {}
+  explicit BadRow(const DecodingError& error) : BadRow(error.what(), error.fix) {}
 
   InputError at(std::string place) const;
 

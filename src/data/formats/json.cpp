@@ -100,7 +100,7 @@ class JsonRows : public RowFile {
       } catch (const BadRow& fault) {
         if (!first_fault) first_fault = fault.at(place(row.begin));
       } catch (const DecodingError& error) {
-        if (!first_fault) first_fault = BadRow(error.what(), error.fix).at(place(row.begin));
+        if (!first_fault) first_fault = BadRow(error).at(place(row.begin));
       }
       if (first_fault && !options().skip_bad_rows) break;
     }
@@ -130,7 +130,7 @@ std::optional<std::string> lines_of_table(TextInput& input, const ReadOptions& o
   } catch (const BadRow& fault) {
     throw fault.at(input.place(object.begin));
   } catch (const DecodingError& error) {
-    throw BadRow(error.what(), error.fix).at(input.place(error));
+    throw BadRow(error).at(input.place(error));
   }
 }
 

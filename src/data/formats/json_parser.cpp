@@ -64,6 +64,14 @@ std::string mended(std::string_view rest) {
   return json;
 }
 
+/// The first sentence of simdjson's message, without its code.
+std::string_view explain(simdjson::error_code error) {
+  std::string_view message = simdjson::error_message(error);
+  if (const size_t colon = message.find(": "); colon != message.npos)
+    message.remove_prefix(colon + 2);
+  return message.substr(0, message.find('.'));
+}
+
 }  // namespace
 
 JsonParser::JsonParser() {
@@ -80,10 +88,9 @@ simdjson::dom::element JsonParser::parse(std::string_view json) {
     throw BadRow(fmt::format("lists and objects nest more than {} deep", kMaxRowDepth),
                  "correct or remove the row");
   }
-  throw BadRow(
-      fmt::format("this is not valid JSON: {:.40} ({})", json.substr(0, json.find_first_of("\r\n")),
-                  simdjson::error_message(error)),
-      "correct or remove the row");
+  throw BadRow(fmt::format("this is not valid JSON: {:.40} ({})",
+                           json.substr(0, json.find_first_of("\r\n")), explain(error)),
+               "correct or remove the row");
 }
 
 Json to_json(simdjson::dom::element element) {

@@ -113,7 +113,10 @@ class ParquetFile final : public TableFile {
     });
     const auto reader = std::static_pointer_cast<parquet::ByteArrayReader>(
         parquet::ColumnReader::Make(metadata_->schema()->Column(leaf), std::move(pages)));
-    if (reader->HasNext()) reader->Skip(std::exchange(*to_skip, 0));
+    if (first > 0) {
+      without_read_ahead([&] { reader->HasNext(); });
+      reader->Skip(std::exchange(*to_skip, 0));
+    }
     return [reader] { return next_strings(*reader); };
   }
 

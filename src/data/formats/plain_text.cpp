@@ -43,10 +43,9 @@ class PlainText final : public RecordFile {
       if (fill(first_block, window, record)) visit(record);
     } catch (const DecodingError& error) {
       // A document in parts cannot be skipped: some of it may have been used.
-      const Problem problem{.place = input_.place(error), .cause = error.what(), .fix = error.fix};
-      if (windows_ != 1) throw InputError(problem);
-      record.place = [&] { return problem.place; };
-      visit_row(options_, record, [&] { throw BadRow(problem.cause, problem.fix); }, visit);
+      record.place = [&] { return input_.place(error); };
+      if (windows_ != 1) throw BadRow(error).at(record.place());
+      visit_row(options_, record, [&] { throw BadRow(error); }, visit);
     }
     share_ = windows_ == 1 ? 1 : input_.share_before(start + options_.window_bytes);
     return true;

@@ -53,7 +53,7 @@ bool RowFile::read(int64_t window, const RecordVisitor& visit) {
       try {
         maker_.fill(fields_, options_, cells(stretch), record);
       } catch (const DecodingError& error) {
-        throw BadRow(error.what(), error.fix);
+        throw BadRow(error);
       }
     };
     if (!visit_row(options_, record, fill, visit)) return true;

@@ -8,6 +8,7 @@
 #include <arrow/type.h>
 #include <arrow/type_traits.h>
 #include <fmt/format.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -111,6 +112,13 @@ std::shared_ptr<arrow::io::BufferReader> TableFile::source() const {
 void TableFile::touched() {
   constexpr int kTouchesKept = 16;
   if (++touches_ % kTouchesKept == 0) file_->release(file_->bytes());
+}
+
+void TableFile::without_read_ahead(const std::function<void()>& hop) const {
+  const auto bytes = file_->bytes();
+  ::posix_madvise(const_cast<char*>(bytes.data()), bytes.size(), POSIX_MADV_RANDOM);
+  hop();
+  ::posix_madvise(const_cast<char*>(bytes.data()), bytes.size(), POSIX_MADV_NORMAL);
 }
 
 int64_t TableFile::window_count() const {

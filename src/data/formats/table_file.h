@@ -4,6 +4,7 @@
 #include <parquet/exception.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -51,6 +52,8 @@ class TableFile : public RecordFile {
   std::shared_ptr<arrow::io::BufferReader> source() const;
   /// To be called for each small part of the file that was touched: it frees them now and then.
   void touched();
+  /// Runs `hop`, which goes from header to header, without the system reading all in between.
+  void without_read_ahead(const std::function<void()>& hop) const;
 
   const Fields& fields() const { return fields_; }
   const ReadOptions& options() const { return options_; }

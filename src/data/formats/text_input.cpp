@@ -28,7 +28,7 @@ TextInput::TextInput(std::unique_ptr<Bytes> bytes, std::string name)
     : bytes_(std::move(bytes)),
       name_(std::move(name)),
       encoding_(detect_encoding(name_, sample(*bytes_, 0, kHead))) {
-  if (encoding_.charset != Charset::kOther) return;
+  // Decoding even nothing refuses an unknown code page.
   try {
     decode(0, 0);
   } catch (const DecodingError& error) {

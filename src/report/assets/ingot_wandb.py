@@ -27,7 +27,7 @@ from typing import Any, BinaryIO
 
 FOLDER = Path(__file__).absolute().parent
 POLL_SECONDS = 1
-ORPHAN_SECONDS = 15
+ORPHAN_SECONDS = 10
 LOWEST = ("loss", "valid_loss")
 ASIDE = ("out", "log", "machine")
 

@@ -97,7 +97,8 @@ function draw() {
   setPressed(byId("log-x"), state.logX);
   byId("smoothing").value = state.smoothing;
   const memory = Math.round(lastStep * 0.05 * (state.smoothing / 100) ** 3);
-  byId("smoothing-steps").value = memory ? `${format(memory, UNITS.count, 2)} steps` : "off";
+  const steps = `${format(memory, UNITS.count, 2)} ${memory === 1 ? "step" : "steps"}`;
+  byId("smoothing-steps").value = memory ? steps : "off";
   byId("unzoom").disabled = !state.zoom;
 
   const wanted = [...STANDING_CHARTS.keys(), ...state.added];

@@ -170,6 +170,12 @@ TEST(Json, TablesInOneObjectGiveTheirRows) {
   EXPECT_THAT(reading("a.json", R"({"body": {"0": "a"}})"), refuses("data.text_field=body"));
 }
 
+TEST(Json, AnObjectOfEndlessKeysIsRefused) {
+  EXPECT_THAT(
+      reading("a.jsonl", R"({"text": {)" + repeated(R"("0": "a",)", 10'000) + R"("1": "b"}})"),
+      refuses("10000 keys", "suffix .json"));
+}
+
 TEST(Json, OneRowIsNotTakenForAWrapper) {
   EXPECT_EQ(records("a.json", "{\"links\": [{\"to\": 1}],\n \"text\": \"a\"}"), Strings{"a"});
   EXPECT_EQ(records("a.json", "{\n\"messages\": " + kChat[0] + "}"), kChat);
@@ -214,6 +220,14 @@ TEST(Csv, QuotesAreTextInATsvThatDoesNotQuote) {
   EXPECT_EQ(records("a.tsv",
                     "id\ttext\n1\t\"Hi,\" I said\n2\t\"Yo\"\n3\t\"On and\n4\ton\"\n5\t12\" disc\n"),
             (Strings{"\"Hi,\" I said", "\"Yo\"", "\"On and", "on\"", "12\" disc"}));
+}
+
+TEST(Csv, ATitleIsNotTakenForTheHeader) {
+  for (const char* csv :
+       {"Export, 2024\nid,text\n1,a", "Text\nid;text\n1;a", "Title\nSubtitle\ntext\na"}) {
+    EXPECT_EQ(records("a.csv", csv), Strings{"a"}) << csv;
+  }
+  EXPECT_EQ(records("a.csv", "text\nHello, text"), Strings{"Hello, text"});
 }
 
 TEST(Csv, ARowOfDataIsNotTakenForTheHeader) {

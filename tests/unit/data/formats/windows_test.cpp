@@ -175,6 +175,12 @@ TEST(Encodings, Windows1252MayShowOnlyLateInAFile) {
               refuses("a.jsonl:2", "goes on as UTF-8"));
 }
 
+TEST(Encodings, AnotherCodePageIsRefusedAtOpening) {
+  const auto cyrillic = "text\n" + repeated("\xEF\xF0\xE8\xE2\xE5\xF2\n", 20);
+  EXPECT_THAT([&] { opened("a.csv", cyrillic, {.skip_bad_rows = true}); },
+              refuses("a.csv", "iconv"));
+}
+
 TEST(Encodings, ABrokenTextOfOneWindowCanBeSkipped) {
   EXPECT_THAT(reading("a.txt", "schön\nsch\xF6n"), refuses("a.txt:2", "byte 10 (0xf6)"));
   EXPECT_EQ(records("a.txt", "schön\nsch\xF6n", {.skip_bad_rows = true}),
