@@ -171,9 +171,9 @@ TEST_F(CacheTest, WithoutLocksMakersDoNotShareAFileAndOnlyIdleEntriesGo) {
 TEST_F(CacheTest, AReadOnlyCacheServesWhatItHas) {
   const auto entry = *cache.obtain("key", writes("kept"));
   const auto record = entry.string() + ".record";
-  fs::permissions(record, fs::perms::owner_read | fs::perms::others_read);
+  fs::permissions(record, fs::perms{0444});
   for (const auto& path : {scratch.path(), folder, entry.parent_path(), entry}) {
-    fs::permissions(path, fs::perms::others_read | fs::perms::others_exec, fs::perm_options::add);
+    fs::permissions(path, fs::perms{0055}, fs::perm_options::add);
   }
   const pid_t child = ::fork();
   if (child == 0) {
