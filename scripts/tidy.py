@@ -21,7 +21,7 @@ INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 @dataclass(frozen=True)
 class Unit:
-    """One entry of compile_commands.json."""
+    """One entry of compile_commands.json: a source, or a group that cmake/sources.cmake made."""
 
     source: Path
     compiler: str
@@ -49,14 +49,15 @@ def read_units(build: Path) -> list[Unit]:
     for entry in json.loads((build / "compile_commands.json").read_bytes()):
         source = Path(entry["file"])
         compiler, *words = shlex.split(entry["command"])
-        if not source.is_relative_to(build):
+        if not source.is_relative_to(build) or source.parent.name == "Unity":
             units.append(Unit(source, compiler, tuple(words[: words.index("-o")])))
     return units
 
 
 def select_units(units: list[Unit], files: list[Path]) -> tuple[list[Unit], list[Path]]:
     """Returns units that cover the files between them, and the files that no unit reaches."""
-    selected = [unit for unit in units if unit.source in files]
+    sources = {file for file in files if file.suffix == ".cpp"}
+    selected = [unit for unit in units if unit.files & sources]
     unreached = []
     for file in files:
         if any(file in unit.files for unit in selected):
@@ -111,13 +112,20 @@ class Tidy:
         flags = [*unit.flags, *system_include_flags(unit.compiler)]
         # Warnings are the real compiler's job, and one instruction set shows all of a kernel.
         flags += ["-w", "-DHWY_COMPILE_ONLY_STATIC"]
-        return ["clang-tidy", "--quiet", str(unit.source), "--", *flags]
+        return [
+            "clang-tidy",
+            "--quiet",
+            "--config-file=.clang-tidy",
+            str(unit.source),
+            "--",
+            *flags,
+        ]
 
     def _marker(self, unit: Unit) -> Path:
-        configs = [folder / ".clang-tidy" for folder in unit.source.parents]
-        files = [*sorted(unit.files), *filter(Path.exists, configs)]
+        files = [*sorted(file for file in unit.files if file.suffix != ".cxx"), Path(".clang-tidy")]
         contents = [f"{file} {hashlib.sha256(file.read_bytes()).hexdigest()}" for file in files]
-        key = "\n".join([*self._tools, *self._command(unit), *contents])
+        command = [word for word in self._command(unit) if word != str(unit.source)]
+        key = "\n".join([*self._tools, *command, *contents])
         # Without these paths, all checkouts share the results.
         key = key.replace(str(self._environment), "").replace(str(Path.cwd()), "")
         return self._cache / hashlib.sha256(os.fsencode(key)).hexdigest()

@@ -76,10 +76,10 @@ class Demo final : public RunCommand {
     }
     if (train::run(settings, options_) == train::Outcome::kStopped) return kStopped;
     print_sample(out, config);
-    console::note(fmt::format(
-        "\nThe model is in {0}/model, and its plots are in {0}/report.html.\n"
-        "Now try your own text:  ingot train data.train=book.txt out=run",
-        out.string()));
+    console::note(
+        fmt::format("\nThe model is in {0}/model, and its plots are in {0}/report.html.\n"
+                    "Now try your own text:  ingot train data.train=book.txt out=run",
+                    out.string()));
     return kDone;
   }
 

@@ -67,6 +67,7 @@ std::string suggest_key(const std::deque<Key>& keys, const std::string& section,
     if (last_part(key.name) == leaf) elsewhere.push_back(prefix + key.name);
   }
   if (!elsewhere.empty()) return fmt::format("did you mean {}?", alternatives(elsewhere));
+  if (siblings.empty()) return "remove it: this command takes no keys";
   return fmt::format("remove it, or use one of {}", fmt::join(siblings, ", "));
 }
 

@@ -208,7 +208,7 @@ class Exchange {
                       : curl_easy_strerror(code));
     outage.unreachable = info<long>(CURLINFO_REQUEST_SIZE) == 0 || code == CURLE_PROXY ||
                          info<long>(CURLINFO_HTTP_CONNECTCODE) >= 300;
-    throw outage;
+    throw Outage(std::move(outage));
   }
 
   const Request& request_;
@@ -255,7 +255,7 @@ Response http_get(const Request& request, const Receiver& receive) {
     if (status >= 500 || status == 408 || status == 429) {
       Outage outage(cause);
       outage.retry_after = static_cast<double>(exchange.retry_after());
-      throw outage;
+      throw Outage(std::move(outage));
     }
     const auto location = exchange.header("Location");
     if (status / 100 != 3 || location.empty()) {

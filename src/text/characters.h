@@ -37,7 +37,7 @@ template <class Visit>
 void for_each_character(std::string_view text, const Visit& visit) {
   while (!text.empty()) {
     const size_t size = character_size(text[0]);
-    visit(first_character(text), std::string_view(text.data(), size));
+    visit(first_character(text), text.substr(0, size));
     text.remove_prefix(size);
   }
 }

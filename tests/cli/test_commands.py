@@ -25,7 +25,7 @@ def test_plan_counts_a_known_model_and_writes_nothing():
 def test_plan_sizes_a_model_that_would_not_fit():
     done = ingot("plan", "model.hidden_size=16384", "model.num_hidden_layers=2000")
     assert "model.layers.1999.mlp.down_proj.weight" in done.stdout
-    assert "has only" in done.stderr
+    assert "choose a smaller model" in done.stderr
 
 
 def test_sampling_depends_on_the_seed_alone():
