@@ -32,7 +32,7 @@ template <class T>
 bool take(std::string_view& bytes, uint64_t count, std::vector<T>& values) {
   if (count > bytes.size() / sizeof(T)) return false;
   values.resize(count);
-  std::copy_n(bytes.data(), count * sizeof(T), reinterpret_cast<char*>(values.data()));
+  std::copy_n(bytes.begin(), count * sizeof(T), reinterpret_cast<char*>(values.data()));
   bytes.remove_prefix(count * sizeof(T));
   return true;
 }

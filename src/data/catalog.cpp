@@ -117,7 +117,7 @@ bool Catalog::holds_text() const {
 std::optional<fs::path> Catalog::prepared_tokenizer() const {
   for (const auto& source : train) {
     const InputFile& file = source.files.front();
-    const auto folder = absolute_path(file.name()).parent_path();
+    auto folder = absolute_path(file.name()).parent_path();
     if (!file.is_remote() && names_shard(file.name()) && text::has_tokenizer(folder)) return folder;
   }
   return std::nullopt;

@@ -61,7 +61,7 @@ StagedFolder stage(const fs::path& folder) {
 
 }  // namespace
 
-std::string prepare(const Catalog& catalog, std::shared_ptr<const text::Tokenizer> tokenizer,
+std::string prepare(const Catalog& catalog, const std::shared_ptr<const text::Tokenizer>& tokenizer,
                     const fs::path& folder) {
   const auto source = open_documents(catalog, tokenizer);
   const Encoder encoder(source, Encoder::Markers::kFrame);

@@ -12,7 +12,7 @@ namespace ingot::data {
 
 /// Writes shards and the tokenizer to `folder`, whole or not at all, and shows its progress. Only
 /// an empty folder or one of earlier shards is replaced. Returns what it wrote, for people.
-std::string prepare(const Catalog& catalog, std::shared_ptr<const text::Tokenizer> tokenizer,
+std::string prepare(const Catalog& catalog, const std::shared_ptr<const text::Tokenizer>& tokenizer,
                     const fs::path& folder);
 
 /// Gives `print` a JSON array of ids for each document, a line each, with no marker added.

@@ -9,7 +9,7 @@ namespace ingot::text {
 namespace {
 
 using Set = RegexAtoms::Set;
-constexpr auto npos = std::string_view::npos;
+constexpr auto kAbsent = std::string_view::npos;
 
 /// A part of a pattern: the atoms that it may begin and end with.
 struct Part {
@@ -22,13 +22,13 @@ struct Part {
 size_t escape_size(std::string_view text) {
   if (text.size() < 2) return 0;
   const auto letter = static_cast<uint8_t>(text[1]);
-  if (std::string_view("pPx").find(text[1]) != npos && text.substr(2).starts_with('{')) {
+  if (std::string_view("pPx").find(text[1]) != kAbsent && text.substr(2).starts_with('{')) {
     return text.find('}') + 1;
   }
   if (letter == 'x')
     return text.size() >= 4 && std::isxdigit(text[2] & 0x7F) && std::isxdigit(text[3] & 0x7F) ? 4
                                                                                               : 0;
-  if (std::isalnum(letter)) return std::string_view("dDrntfea").find(text[1]) != npos ? 2 : 0;
+  if (std::isalnum(letter)) return std::string_view("dDrntfea").find(text[1]) != kAbsent ? 2 : 0;
   return 1 + character_size(text[1]);
 }
 
@@ -97,9 +97,10 @@ class Parser {
 
   /// Reads any quantifier after `part`. A count is taken for an endless one.
   Part repeated(Part part) {
-    if (rest_.empty() || std::string_view("?*+{").find(rest_[0]) == npos) return part;
+    if (rest_.empty() || std::string_view("?*+{").find(rest_[0]) == kAbsent) return part;
     const size_t end = rest_[0] == '{' ? rest_.find_first_not_of("{0123456789,") : 0;
-    if (end == npos || (end > 0 && (rest_[end] != '}' || end <= rest_.find_first_not_of("{,")))) {
+    if (end == kAbsent ||
+        (end > 0 && (rest_[end] != '}' || end <= rest_.find_first_not_of("{,")))) {
       return give_up();
     }
     if (rest_[0] != '?') link(part.last, part.first);
@@ -128,7 +129,7 @@ class Parser {
     size_t size = character_size(rest_[0]);
     if (rest_[0] == '\\') size = escape_size(rest_);
     if (rest_[0] == '[') size = class_size(rest_);
-    if (size == 0 || std::string_view("?*+{").find(rest_[0]) != npos) return give_up();
+    if (size == 0 || std::string_view("?*+{").find(rest_[0]) != kAbsent) return give_up();
     const auto pattern = std::string(caseless ? "(?i)" : "").append(rest_, 0, size);
     rest_.remove_prefix(size);
     return add(pattern);

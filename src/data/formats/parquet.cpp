@@ -122,7 +122,7 @@ class ParquetFile final : public TableFile {
 
   Batches nested_batches(int group, const std::vector<int>& leaves, int64_t first) {
     const std::shared_ptr reader = checked(reader_->GetRecordBatchReader({group}, leaves));
-    const auto next = [this, reader] {
+    auto next = [this, reader] {
       touched();
       const auto batch = checked(reader->Next());
       return batch ? batch->column(0) : nullptr;

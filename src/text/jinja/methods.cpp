@@ -83,7 +83,8 @@ Value position(const Value& self, const Arguments& arguments) {
   const auto text = window.text();
   const size_t at = kLast ? search_backwards(text, part.text()) : search(text, part.text());
   if (at == kNone) return int64_t{-1};
-  return Value::count(count_characters({self.text().data(), text.data() + at}));
+  const size_t skipped = std::to_address(text.begin()) - std::to_address(self.text().begin());
+  return Value::count(count_characters(self.text().substr(0, skipped + at)));
 }
 
 Value occurrences(const Value& self, const Arguments& arguments) {
@@ -124,8 +125,8 @@ Value join(const Value& self, const Arguments& arguments) {
 const Value& field_value(std::string_view field, const Arguments& arguments, size_t& next) {
   if (const Value* named = find(arguments.named, Value::borrowed(field))) return *named;
   size_t index = field.empty() ? next++ : kNone;
-  const char* end = field.data() + field.size();
-  if (std::from_chars(field.data(), end, index).ptr != end ||
+  const char* end = std::to_address(field.end());
+  if (std::from_chars(std::to_address(field.begin()), end, index).ptr != end ||
       index >= arguments.positional.size()) {
     throw Error("format() cannot fill the field {" + std::string(field) + "}");
   }

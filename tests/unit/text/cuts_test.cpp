@@ -12,7 +12,7 @@ namespace {
 using test::encode;
 using test::Ids;
 
-constexpr auto npos = std::string_view::npos;
+constexpr auto kNoCut = std::string_view::npos;
 constexpr size_t kContext = Tokenizer::kCutContext;
 
 const Json& parts(const char* kind) {
@@ -82,7 +82,7 @@ size_t expect_cuts_change_nothing(const Tokenizer& tokenizer, std::string_view t
   size_t cut = tokenizer.next_cut(text, 0);
   Ids ids = encode(tokenizer, text.substr(0, cut));
   size_t cuts = 0;
-  for (; cut != npos; ++cuts) {
+  for (; cut != kNoCut; ++cuts) {
     EXPECT_EQ(tokenizer.next_cut(text.substr(cut - kContext, 2 * kContext), 0), kContext);
     const size_t next = tokenizer.next_cut(text, cut + 1);
     tokenizer.encode_rest(text.substr(cut, next - cut), ids);
