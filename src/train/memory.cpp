@@ -19,7 +19,7 @@ using model::Recompute;
 constexpr int64_t kTokensPerThread = 1024;
 constexpr int64_t kTokensPerGpu = 32768;
 constexpr int64_t kSmallestChunk = 32;
-constexpr double kProgramBytes = 150e6;
+constexpr double kProgramBytes = 175e6;
 constexpr double kGpuContextBytes = 1e9;
 /// Other processes need some memory too.
 constexpr double kUsableShare = 0.8;

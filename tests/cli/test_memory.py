@@ -109,7 +109,7 @@ def test_a_failed_allocation_leaves_a_snapshot(command):
     "shape", ["tiny", "small", "long", pytest.param("135m", marks=pytest.mark.slow)]
 )
 def test_the_plan_knows_the_peak_memory(shape):
-    run = [ROOT / f"bench/shapes/{shape}.yaml", "threads=2", "--json"]
+    run = [ROOT / f"bench/shapes/{shape}.yaml", "threads=2", "train.precision=fp32", "--json"]
     planned = json.loads(ingot("plan", *run).stdout)["memory_bytes"]
     measured = json.loads(ingot("bench", *run, "--steps", 1).stdout)["peak_memory_bytes"]
     assert planned == pytest.approx(measured, rel=0.15)
