@@ -42,7 +42,7 @@ def last_step():
 
 
 def test_fifty_kills_change_no_bit(command):
-    command += ["train.steps=700", "checkpoint.every=3", "eval.every=50", "checkpoint.best=true"]
+    command += ["train.steps=1000", "checkpoint.every=3", "eval.every=50", "checkpoint.best=true"]
     command += ["log.tensor_stats=100", "log.csv=true", "threads=1"]
     draw = random.Random(0)
     during_saves = 0
@@ -50,7 +50,8 @@ def test_fifty_kills_change_no_bit(command):
         with subprocess.Popen([BINARY, *command], stderr=subprocess.DEVNULL) as process:
             moment = kill % 5
             if moment == 0:  # anywhere in the start-up
-                time.sleep(draw.uniform(0, 1))
+                end, start = time.monotonic() + draw.uniform(0, 1), last_step()
+                wait_until(lambda e=end, s=start: time.monotonic() > e or last_step() > s, process)
             else:
                 step = last_step() + draw.randint(1, 6)
                 if moment == 1:  # at the next end of an epoch
@@ -58,7 +59,8 @@ def test_fifty_kills_change_no_bit(command):
                 wait_until(lambda step=step: last_step() >= step, process)
                 if moment in (2, 3):
                     wait_until(is_saving, process)
-                time.sleep(draw.uniform(0, 0.002))
+                if moment != 3:
+                    time.sleep(draw.uniform(0, 0.002))
             process.kill()
             assert process.wait() == -signal.SIGKILL
         during_saves += is_saving()
@@ -71,7 +73,7 @@ def test_fifty_kills_change_no_bit(command):
         assert metrics("run", key) == metrics("unbroken", key)
     for name in ("best/model.safetensors", "best/best.json", "tensor_stats.jsonl"):
         assert Path("run", name).read_bytes() == Path("unbroken", name).read_bytes()
-    assert len(Path("run/metrics.csv").read_text().splitlines()) == 701
+    assert len(Path("run/metrics.csv").read_text().splitlines()) == 1001
     assert not list(Path("run").rglob("*.partial"))
 
 
