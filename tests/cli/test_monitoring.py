@@ -204,11 +204,25 @@ def test_a_hung_wandb_client_neither_stops_a_run_nor_outlives_a_killed_one(run, 
     wait_for(lambda: not is_running(orphan))
 
 
-def write_run(folder, config):
+def write_run(folder, config, **more):
+    """Each of `more` is a metric, as a function of the step."""
     Path(folder).mkdir(parents=True)
     Path(folder, "config.yaml").write_text(yaml.safe_dump(config))
     lines = [{"step": step, "tokens": 10 * step, "loss": 1 / step, "<b>": 1} for step in (1, 2, 8)]
+    lines = [line | {key: value(line["step"]) for key, value in more.items()} for line in lines]
     Path(folder, "metrics.jsonl").write_text("\n".join(map(json.dumps, lines)))
+
+
+def in_browser(view):
+    """The elements of ./report.html once its script has run."""
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if browser is None:
+        pytest.skip("neither chromium nor google-chrome is on PATH")
+    flags = ["--headless", "--no-sandbox", f"--user-data-dir={Path.cwd()}/profile", "--dump-dom"]
+    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    address = f"{Path('report.html').absolute().as_uri()}#{view}"
+    done = subprocess.run([browser, *flags, *offline, address], capture_output=True, check=True)
+    return done.stdout.decode().split('<script id="data"')[0].replace(' class=""', "")
 
 
 def test_report_writes_into_one_run_and_beside_several():
@@ -222,18 +236,11 @@ def test_report_writes_into_one_run_and_beside_several():
     assert "lr=…: no such folder" in refusal("report", "a", "lr=3")
 
 
-def test_a_browser_draws_the_page_and_shows_users_text_as_text(tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if browser is None:
-        pytest.skip("neither chromium nor google-chrome is on PATH")
+def test_a_browser_draws_the_page_and_shows_users_text_as_text():
     write_run("x/<i>", {"optim": {"lr": 1, "eps": 2}})
     write_run("y/<i>", {"optim": {"lr": "</script><u>", "eps": 2}})
     ingot("report", "x/<i>", "y/<i>")
-    flags = ["--headless", "--no-sandbox", f"--user-data-dir={tmp_path}/profile", "--dump-dom"]
-    offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    address = (tmp_path / "report.html").as_uri() + "#axis=tokens&added=<b>&logY=loss"
-    done = subprocess.run([browser, *flags, *offline, address], capture_output=True, check=True)
-    shown = done.stdout.decode().split('<script id="data"')[0].replace(' class=""', "")
+    shown = in_browser("axis=tokens&added=<b>&logY=loss")
 
     assert len(re.findall(r"<canvas[^>]* width=", shown)) == 7
     assert not re.search("<[biu]>", re.sub('"[^"]*"', "", shown))
@@ -241,3 +248,35 @@ def test_a_browser_draws_the_page_and_shows_users_text_as_text(tmp_path):
     differences = shown.split("Settings that differ")[1].split("</table>")[0]
     assert "<th>optim.lr</th><td>1</td><td>&lt;/script&gt;&lt;u&gt;</td>" in differences
     assert "optim.eps" not in differences
+
+
+# A canvas keeps no points, so this puts those of each plot into its element.
+SHOW_POINTS = """<script>
+paintAgainstWidth = (canvas, widths, lines) => {
+  canvas.textContent = JSON.stringify(lines.map((line) => line.points));
+};
+draw();
+</script>"""
+
+
+def test_the_coordinate_check_averages_the_shown_seeds_at_shared_steps():
+    for name, width, base, size in [
+        ("a", 64, 64, lambda step: step),
+        ("seed", 64, 64, lambda step: 3 * step),
+        ("hidden", 64, 64, lambda step: 100),
+        ("wide", 128, 64, lambda step: 5 * step),
+        ("plain", 128, None, lambda step: None if step == 2 else 7 * step),
+    ]:
+        model = {"hidden_size": width, "mup": {"base_width": base}}
+        write_run(name, {"model": model}, **{"act/mlp": size})
+    write_run("unmeasured", {"model": {"hidden_size": 256}})
+    ingot("report", "a", "seed", "hidden", "wide", "plain", "unmeasured")
+    with Path("report.html").open("a") as page:
+        page.write(SHOW_POINTS)
+    charts, check, _ = re.split('<section id="(?:coordinates|config)"', in_browser("hidden=hidden"))
+
+    assert "<h2>MLP mean |x|</h2>" in charts
+    assert "hidden" not in check.split(">")[0]
+    assert re.findall("</span>([^<]+)</span>", check) == ["step 1", "step 8", "muP", "without muP"]
+    lines = json.loads(re.search('"MLP[^>]*>([^<]*)</canvas>', check)[1])
+    assert lines == [[[64, 2], [128, 5]], [[64, 16], [128, 40]], [[128, 7]], [[128, 56]]]

@@ -2,6 +2,51 @@ const MARGIN = { left: 58, right: 10, top: 8, bottom: 22 };
 const DRAG_PIXELS = 8;
 const MOST_MARKERS = 60;
 
+/** Clears a canvas and fits it to its parent. The pen and the size are inside the margins. */
+function startPlot(canvas) {
+  const { clientWidth, clientHeight } = canvas.parentNode;
+  const ratio = window.devicePixelRatio;
+  canvas.width = clientWidth * ratio;
+  canvas.height = clientHeight * ratio;
+  const style = getComputedStyle(canvas);
+  const pen = canvas.getContext("2d");
+  pen.setTransform(ratio, 0, 0, ratio, MARGIN.left * ratio, MARGIN.top * ratio);
+  pen.font = `11px ${style.fontFamily}`;
+  pen.fillStyle = style.getPropertyValue("--muted");
+  pen.strokeStyle = style.getPropertyValue("--line");
+  pen.textAlign = "center";
+  pen.textBaseline = "middle";
+  const width = clientWidth - MARGIN.left - MARGIN.right;
+  return { pen, style, width, height: clientHeight - MARGIN.top - MARGIN.bottom };
+}
+
+function paintNotice(pen, { width, height }, text) {
+  pen.fillText(text, (width - MARGIN.left) / 2, height / 2);
+}
+
+function paintAxes(pen, { x, y, width, height }, xTicks, yUnit) {
+  pen.beginPath();
+  let taken = -Infinity;
+  for (const [value, label] of xTicks) {
+    const left = Math.round(x.pixel(value)) + 0.5;
+    pen.moveTo(left, 0);
+    pen.lineTo(left, height);
+    const half = pen.measureText(label).width / 2;
+    const middle = Math.min(left, width + MARGIN.right - half);
+    if (middle - half < taken) continue;
+    pen.fillText(label, middle, height + 14);
+    taken = middle + half + 2;
+  }
+  pen.textAlign = "right";
+  for (const [value, label] of y.ticks(Math.ceil(height / 32), yUnit)) {
+    const top = Math.round(y.pixel(value)) + 0.5;
+    pen.moveTo(0, top);
+    pen.lineTo(width, top);
+    pen.fillText(label, -8, top, MARGIN.left - 8);
+  }
+  pen.stroke();
+}
+
 function paintLine(pen, pixels, dashes) {
   Object.assign(pen, { globalAlpha: 1, lineWidth: 1.6 });
   pen.setLineDash(dashes);
@@ -115,22 +160,12 @@ class Chart {
   }
 
   #paint() {
-    const ratio = window.devicePixelRatio;
-    this.canvas.width = this.plot.clientWidth * ratio;
-    this.canvas.height = this.plot.clientHeight * ratio;
-    const style = getComputedStyle(this.node);
-    const pen = this.canvas.getContext("2d");
-    pen.setTransform(ratio, 0, 0, ratio, MARGIN.left * ratio, MARGIN.top * ratio);
-    pen.font = `11px ${style.fontFamily}`;
-    pen.fillStyle = style.getPropertyValue("--muted");
-    pen.strokeStyle = style.getPropertyValue("--line");
-    pen.textAlign = "center";
-    pen.textBaseline = "middle";
-    if (this.curves.length === 0) {
-      pen.fillText("Nothing logged", (this.width - MARGIN.left) / 2, this.height / 2);
-      return;
-    }
-    this.#paintAxes(pen);
+    const { pen, style } = startPlot(this.canvas);
+    if (this.curves.length === 0) return paintNotice(pen, this, "Nothing logged");
+    const ticks = this.x
+      .ticks(Math.ceil(this.width / 55), unitOf(this.axis))
+      .filter(([value]) => this.axis !== "step" || Number.isInteger(Number(value.toFixed(3))));
+    paintAxes(pen, this, ticks, this.unit);
     pen.beginPath();
     pen.rect(-3, -3, this.width + 6, this.height + 6);
     pen.clip();
@@ -144,26 +179,6 @@ class Chart {
       use(curve);
       paintLine(pen, this.#pixels(curve.line), curve.run.dashes);
     }
-  }
-
-  #paintAxes(pen) {
-    pen.beginPath();
-    for (const [value, label] of this.x.ticks(Math.ceil(this.width / 55), unitOf(this.axis))) {
-      if (this.axis === "step" && !Number.isInteger(Number(value.toFixed(3)))) continue;
-      const left = Math.round(this.x.pixel(value)) + 0.5;
-      pen.moveTo(left, 0);
-      pen.lineTo(left, this.height);
-      const rightmost = this.width + MARGIN.right - pen.measureText(label).width / 2;
-      pen.fillText(label, Math.min(left, rightmost), this.height + 14);
-    }
-    pen.textAlign = "right";
-    for (const [value, label] of this.y.ticks(Math.ceil(this.height / 32), this.unit)) {
-      const top = Math.round(this.y.pixel(value)) + 0.5;
-      pen.moveTo(0, top);
-      pen.lineTo(this.width, top);
-      pen.fillText(label, -8, top, MARGIN.left - 8);
-    }
-    pen.stroke();
   }
 
   #pixels(part) {

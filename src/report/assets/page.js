@@ -20,6 +20,9 @@ const STALE_SECONDS = 900;
 const data = JSON.parse(byId("data").textContent);
 const runs = readRuns(data.runs);
 const metrics = [...new Set(runs.flatMap((run) => [...run.series.keys()]))].sort();
+for (const [metric, title] of ACTIVATIONS) {
+  if (metrics.includes(metric)) STANDING_CHARTS.set(metric, { title, smooth: true });
+}
 const lastStep = Math.max(...runs.map((run) => run.step));
 const live = data.live && Date.now() / 1000 - data.written < STALE_SECONDS;
 const darkSystem = matchMedia("(prefers-color-scheme: dark)");
@@ -113,6 +116,7 @@ function draw() {
   for (const chart of wanted.map(chartOf)) {
     chart.draw(shown, { ...view, logY: state.logY.includes(chart.metric) });
   }
+  drawCoordinateCheck(runs, isShown);
 }
 
 /** Adds the metric of that name, or else those whose names hold it. */
