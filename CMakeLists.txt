@@ -7,6 +7,7 @@ option(INGOT_CUDA "Run on NVIDIA GPUs; needs nvcc and a CUDA build of LibTorch" 
 option(INGOT_ONEDNN "Run CPU matrix products on oneDNN rather than LibTorch's BLAS" ON)
 option(INGOT_FUZZ "Build tests/fuzz with libFuzzer and the sanitizers; needs Clang" OFF)
 option(INGOT_CURL "Download from URLs and the Hugging Face hub" ON)
+option(INGOT_MPI "Train on several ranks, with Open MPI" ON)
 option(INGOT_PARQUET "Read Parquet and Arrow files" ON)
 option(INGOT_SENTENCEPIECE "Read tokenizer.model files" ON)
 set(INGOT_TORCH "" CACHE PATH "The folder `torch` of PyTorch's wheel, to use the LibTorch in it")
@@ -16,7 +17,7 @@ include(cmake/dependencies.cmake)
 include(cmake/sources.cmake)
 
 # The layers that do without LibTorch, and so compile quickly.
-ingot_sources(sources src base config hub text text/jinja data data/formats report)
+ingot_sources(sources src base config hub text text/jinja data data/formats parallel/mpi report)
 if(INGOT_FUZZ)
   # The sanitizers make a build slow, so it has only the parsers.
   list(FILTER sources INCLUDE REGEX "/src/(base/|text/|data/(formats/|paths|token_layout))")
@@ -36,6 +37,13 @@ foreach(library curl parquet sentencepiece)
   endif()
 endforeach()
 
+if(INGOT_MPI)
+  # The library is loaded at run time; src/parallel/mpi/library.h says why.
+  target_include_directories(ingot_host SYSTEM PRIVATE ${INGOT_MPI_INCLUDE})
+  set_source_files_properties(src/parallel/mpi/library.cpp src/parallel/mpi/mpirun.cpp PROPERTIES
+    COMPILE_DEFINITIONS "INGOT_MPI_LIBRARY=\"${INGOT_MPI_LIBRARY}\";INGOT_MPIRUN=\"${INGOT_MPIRUN}\"")
+endif()
+
 # CPU kernels work on pointers and sizes, and are compiled once per instruction set.
 ingot_sources(sources src ops/cpu)
 add_library(ingot_kernels STATIC ${sources})
@@ -47,16 +55,15 @@ if(INGOT_ONEDNN)
   target_compile_definitions(ingot_kernels PRIVATE INGOT_ONEDNN)
 endif()
 
-ingot_sources(sources src params ops model optim infer train)
+ingot_sources(sources src parallel params ops model optim infer train)
 include(cmake/version.cmake)
 add_library(ingot_core STATIC ${sources} ${INGOT_VERSION_SOURCE})
 target_link_libraries(ingot_core PUBLIC ingot_kernels ingot::torch)
-target_compile_definitions(ingot_core PUBLIC INGOT_VERSION="${PROJECT_VERSION}")
 if(INGOT_CUDA)
   include(cmake/cuda.cmake)
   target_link_libraries(ingot_core PUBLIC ingot_cuda)
 endif()
-foreach(library onednn curl parquet sentencepiece)
+foreach(library onednn curl mpi parquet sentencepiece)
   string(TOUPPER INGOT_${library} option)
   string(APPEND optional_libraries " ${library}=$<BOOL:${${option}}>")
 endforeach()

@@ -29,3 +29,4 @@ dependencies:
   - libcurl=8
   - libparquet=24.*=*cpu
   - libsentencepiece=0.2
+  - openmpi=5.0

@@ -26,3 +26,4 @@ dependencies:
   - libcurl=8
   - libparquet=25.*=*cpu
   - libsentencepiece=0.2
+  - openmpi=5.0

@@ -60,5 +60,8 @@ class Llama(nn.Module):
         x = self.embedding(tokens)
         for block in self.blocks:
             x = block(x, self.cos, self.sin)
+        return self.loss(x, tokens)
+
+    def loss(self, x: Tensor, tokens: Tensor) -> Tensor:
         targets = functional.pad(tokens[:, 1:], (0, 1), value=-100)
         return functional.cross_entropy(self.head(self.norm(x)).flatten(0, 1), targets.flatten())

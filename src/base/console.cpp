@@ -17,9 +17,12 @@ constexpr std::string_view kClearLine = "\r\x1b[K";
 
 std::mutex stderr_mutex;
 std::string status_line;
+bool is_muted = false;
 
 /// A closed or full stderr is no reason to stop.
-void write_stderr(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+void write_stderr(std::string_view text) {
+  if (!is_muted) std::fwrite(text.data(), 1, text.size(), stderr);
+}
 
 bool is_unsafe(int32_t code) {
   if (code == '\n' || code == '\t') return false;
@@ -64,6 +67,11 @@ void note(std::string_view line) {
 }
 
 void warn(std::string_view line) { note(fmt::format("warning: {}", line)); }
+
+void mute(bool muted) {
+  const std::scoped_lock lock(stderr_mutex);
+  is_muted = muted;
+}
 
 void show_status(std::string line) {
   const std::scoped_lock lock(stderr_mutex);

@@ -20,6 +20,9 @@ void print(std::string_view text);
 void note(std::string_view line);
 void warn(std::string_view line);
 
+/// While muted, notes, warnings and the status line are dropped.
+void mute(bool muted);
+
 /// Shows a line at the foot of the terminal, in place of the last one. "" removes it.
 void show_status(std::string line);
 

@@ -161,9 +161,11 @@ void write_file_atomically(const fs::path& path, std::string_view bytes) {
   sync_path(path.parent_path());
 }
 
-StagedFolder::StagedFolder(fs::path destination)
+fs::path StagedFolder::staging_of(const fs::path& destination) { return unfinished(destination); }
+
+StagedFolder::StagedFolder(fs::path destination, bool shared)
     : destination_(std::move(destination)), staging_(unfinished(destination_)) {
-  fs::remove_all(staging_);
+  if (!shared) fs::remove_all(staging_);
   fs::create_directories(staging_);
 }
 
@@ -181,6 +183,17 @@ void StagedFolder::commit() {
     fs::rename(staging_, destination_);
   }
   sync_path(destination_.parent_path());
+}
+
+TemporaryFolder::TemporaryFolder(const fs::path& parent) {
+  std::string name = fs::absolute(parent) / "ingot-XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) throw_system_error("create a folder in", parent);
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
 }
 
 void remove_folder_atomically(const fs::path& folder) {

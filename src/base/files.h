@@ -63,7 +63,11 @@ class StagedFolder {
   /// Marks the names of unfinished files and folders.
   static constexpr std::string_view kSuffix = ".partial";
 
-  explicit StagedFolder(fs::path destination);
+  /// Where the content of `destination` is gathered.
+  static fs::path staging_of(const fs::path& destination);
+
+  /// If `shared`, other processes fill it too, and may have begun.
+  explicit StagedFolder(fs::path destination, bool shared = false);
   ~StagedFolder();
   StagedFolder(const StagedFolder&) = delete;
   StagedFolder& operator=(const StagedFolder&) = delete;
@@ -75,6 +79,20 @@ class StagedFolder {
  private:
   fs::path destination_;
   fs::path staging_;
+};
+
+/// A new folder that only this user can enter. It is removed with all that is in it.
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(const fs::path& parent = fs::temp_directory_path());
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
 };
 
 /// Removes a folder so that a crash never leaves a part of it under its own name.

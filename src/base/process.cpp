@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <ctime>
 #include <fstream>
 #include <optional>
@@ -68,6 +69,20 @@ int physical_cores() {
   return static_cast<int>(std::thread::hardware_concurrency());
 }
 
+double own_age() {
+#ifdef __linux__
+  constexpr int kStartTimeAfterName = 19;
+  const auto stat = system_line("/proc/self/stat");
+  timespec now{};
+  const auto ticks = positive_field(stat.substr(stat.rfind(')') + 1), kStartTimeAfterName);
+  if (ticks && ::clock_gettime(CLOCK_BOOTTIME, &now) == 0) {
+    return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9 -
+           *ticks / static_cast<double>(::sysconf(_SC_CLK_TCK));
+  }
+#endif
+  return kSinceLoading.seconds();
+}
+
 }  // namespace
 
 int64_t peak_resident_bytes() {
@@ -90,17 +105,8 @@ int64_t resident_bytes() {
 }
 
 double seconds_since_launch() {
-#ifdef __linux__
-  constexpr int kStartTimeAfterName = 19;
-  const auto stat = system_line("/proc/self/stat");
-  timespec now{};
-  const auto ticks = positive_field(stat.substr(stat.rfind(')') + 1), kStartTimeAfterName);
-  if (ticks && ::clock_gettime(CLOCK_BOOTTIME, &now) == 0) {
-    return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9 -
-           *ticks / static_cast<double>(::sysconf(_SC_CLK_TCK));
-  }
-#endif
-  return kSinceLoading.seconds();
+  static const char* const head_start = std::getenv(kHeadStartVariable);
+  return own_age() + (head_start == nullptr ? 0 : positive_field(head_start).value_or(0));
 }
 
 int usable_cores() {

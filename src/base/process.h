@@ -11,7 +11,11 @@ int64_t peak_resident_bytes();
 /// The present one; the peak where the system does not tell.
 int64_t resident_bytes();
 
-/// Since the process was created, so with the launcher and the loading of libraries.
+/// Tells the ranks how long their supervisor had been running.
+inline constexpr const char* kHeadStartVariable = "INGOT_HEAD_START";
+
+/// Since the process or its supervisor was created, so with the launcher and the loading of
+/// libraries.
 double seconds_since_launch();
 
 /// The physical cores that this process may run on, within any container's quota.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <cctype>
 #include <cmath>
 #include <sstream>
 #include <string_view>
@@ -50,6 +51,30 @@ std::string wrap_words(const std::string& text, size_t indent) {
     out += word;
   }
   return out;
+}
+
+std::optional<double> parse_bytes(const std::string& text) {
+  std::istringstream words(text);
+  double number = 0;
+  std::string unit;
+  std::string rest;
+  if (!(words >> number) || (words >> unit && words >> rest)) return std::nullopt;
+  for (char& letter : unit)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (unit.ends_with('b')) unit.pop_back();
+  if (unit.empty()) return number;
+  const size_t power = std::string_view("kmgt").find(unit[0]);
+  if (power == std::string_view::npos || (unit.size() > 1 && unit.substr(1) != "i"))
+    return std::nullopt;
+  return number * std::pow(unit.size() > 1 ? 1024 : 1000, power + 1);
+}
+
+std::vector<int64_t> divisors(int64_t number) {
+  std::vector<int64_t> found;
+  for (int64_t divisor = 1; divisor <= number; ++divisor) {
+    if (number % divisor == 0) found.push_back(divisor);
+  }
+  return found;
 }
 
 }  // namespace ingot

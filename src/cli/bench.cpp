@@ -2,7 +2,9 @@
 
 #include "base/console.h"
 #include "base/units.h"
+#include "cli/ranks.h"
 #include "cli/run_command.h"
+#include "parallel/world.h"
 #include "train/benchmark.h"
 
 namespace ingot::cli {
@@ -32,6 +34,7 @@ class Bench final : public RunCommand {
         {"--json", "Print one JSON object.", &json_},
         {"--steps", "Steps to time. Default: at least 3, for about 5 seconds.", &steps_, "N"},
         {"--warmup", "Steps before those. Default: 1.", &warmup_, "N"},
+        ranks_.option("Start this many ranks on this host."),
     };
   }
 
@@ -39,13 +42,19 @@ class Bench final : public RunCommand {
     train::BenchmarkOptions options;
     read_flag("--steps", steps_, options.steps, [](config::Key& key) { key.at_least(1); });
     read_flag("--warmup", warmup_, options.warmup, [](config::Key& key) { key.at_least(0); });
-    const auto figures = train::run_benchmark(train::make_plan(settings), options);
-    console::print(json_ ? json_line(figures) : figures_as_text(figures));
-    return kDone;
+    return ranks_.run(settings, [&] {
+      train::Plan plan;
+      parallel::world().together([&] { plan = train::make_plan(settings); });
+      const auto figures = train::run_benchmark(std::move(plan), options);
+      if (parallel::world().leads())
+        console::print(json_ ? json_line(figures) : figures_as_text(figures));
+      return kDone;
+    });
   }
 
  private:
   bool json_ = false;
+  Ranks ranks_;
   std::optional<std::string> steps_;
   std::optional<std::string> warmup_;
 };

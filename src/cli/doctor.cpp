@@ -6,6 +6,7 @@
 
 #include "base/console.h"
 #include "base/units.h"
+#include "base/version.h"
 #include "cli/command.h"
 #include "ops/diagnosis.h"
 
@@ -101,10 +102,10 @@ class Doctor final : public Command {
 
   ExitStatus run(const config::Settings& settings) override {
     keys().read(settings.root());
-    Json report{{"version", INGOT_VERSION}};
+    Json report{{"version", version::kNumber}};
     report.update(ops::describe_machine());
     if (!json_) {
-      console::print(line("ingot", INGOT_VERSION) + cpu_lines(report["cpu"]) +
+      console::print(line("ingot", std::string(version::kNumber)) + cpu_lines(report["cpu"]) +
                      cuda_lines(report["cuda"]) + library_lines(report["libraries"]));
     }
     report["checks"] = ops::check_kernels();

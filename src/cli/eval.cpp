@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "data/catalog.h"
 #include "infer/trained_model.h"
+#include "train/export.h"
 #include "train/validation.h"
 
 namespace ingot::cli {
@@ -59,7 +60,7 @@ class Eval final : public Command {
   config::Keys keys() override { return config::Keys::of(config_); }
 
   std::vector<Option> options() override {
-    return {{"MODEL", "A model folder, a finished run, or a hub id.", &model_},
+    return {{"MODEL", "A model folder, a finished run, a checkpoint, or a hub id.", &model_},
             {"--data", "A file, folder, glob or URL to score. May be repeated.", &data_, "FILE"}};
   }
 
@@ -72,7 +73,8 @@ class Eval final : public Command {
     config_.data.valid = {.kind = data::Validation::Kind::kPaths,
                           .paths = data::Sources::of(data_)};
     const data::Catalog catalog(config_.data);
-    const infer::TrainedModel model(model_.value(), config_.inference);
+    const train::ModelPath path(model_.value());
+    const infer::TrainedModel model(path.path(), config_.inference);
     auto& window = config_.scoring.seq_len;
     window = window.value_or(std::min(kLongestDefaultWindow, model.shape().context));
     const auto score = score_data(model, catalog, config_.scoring);

@@ -11,6 +11,7 @@
 #include "base/unicode.h"
 #include "cli/command.h"
 #include "infer/trained_model.h"
+#include "train/export.h"
 
 namespace ingot::cli {
 namespace {
@@ -106,7 +107,7 @@ class Generate final : public Command {
 
   std::vector<Option> options() override {
     return {
-        {"MODEL", "A model folder, or a finished run.", &model_},
+        {"MODEL", "A model folder, a finished run, a checkpoint, or a hub id.", &model_},
         {"--prompt", "The text to continue. Without it, each line of stdin is one.", &prompt_,
          "TEXT"},
         {"--chat", "Answer as the assistant, in the model's chat template.", &chat_},
@@ -129,7 +130,8 @@ class Generate final : public Command {
       throw InputError(
           {.place = "--system", .cause = "only a chat has a system prompt", .fix = "add --chat"});
     }
-    const infer::TrainedModel model(model_.value(), config_);
+    const train::ModelPath path(model_.value());
+    const infer::TrainedModel model(path.path(), config_);
     const text::Tokenizer& tokenizer = model.tokenizer();
     generation.end_ids = model.folder().end_ids();
     std::optional<Chat> chat;

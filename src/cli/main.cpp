@@ -9,9 +9,12 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "base/version.h"
 #include "cli/command.h"
+#include "cli/ranks.h"
 #include "config/reference.h"
 #include "hub/address.h"
+#include "parallel/world.h"
 
 namespace ingot::cli {
 namespace {
@@ -127,7 +130,7 @@ void open_standard_streams() {
 
 ExitStatus run(int argc, char** argv, config::Settings& settings) {
   CLI::App app("Trains language models.", "ingot");
-  app.set_version_flag("--version", INGOT_VERSION);
+  app.set_version_flag("--version", std::string(version::kNumber));
   app.require_subcommand(1);
   const auto table = all_commands();
   std::vector<std::string> arguments;
@@ -142,7 +145,7 @@ ExitStatus run(int argc, char** argv, config::Settings& settings) {
   try {
     app.parse(reversed_words(argc, argv));
   } catch (const CLI::CallForVersion&) {
-    console::print("ingot " INGOT_VERSION "\n");
+    console::print(fmt::format("ingot {}\n", version::kNumber));
     return kDone;
   } catch (const CLI::Success&) {
     console::print(help_text(app, named));
@@ -161,13 +164,18 @@ ExitStatus run(int argc, char** argv, config::Settings& settings) {
 int main(int argc, char** argv) {
   using namespace ingot;
   const auto fail = [](cli::ExitStatus status, std::string_view message) {
-    console::note(hub::with_urls_redacted(fmt::format("error: {}", message)));
+    const auto text = hub::with_urls_redacted(std::string(message));
+    if (parallel::world().size() > 1) parallel::world().fail(status, text);
+    console::note("error: " + text);
     return status;
   };
   cli::open_standard_streams();
+  cli::remember_arguments(argc, argv);
   config::Settings settings;
   try {
     return cli::run(argc, argv, settings);
+  } catch (const parallel::FailedElsewhere&) {
+    parallel::world().await_failure();
   } catch (const InputError& error) {
     return fail(cli::kBadInput, settings.locate(error).what());
   } catch (const std::bad_alloc&) {

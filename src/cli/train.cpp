@@ -1,3 +1,4 @@
+#include "cli/ranks.h"
 #include "cli/run_command.h"
 #include "train/run.h"
 
@@ -14,15 +15,19 @@ class Train final : public RunCommand {
          &options_.restart},
         {"--allow-change", "Resume although this key has changed. May be repeated.",
          &options_.allowed_changes, "KEY"},
+        ranks_.option("Start this many ranks on this host. Under mpirun or srun, leave it out."),
     };
   }
 
   ExitStatus run(const config::Settings& settings) override {
-    return train::run(settings, options_) == train::Outcome::kStopped ? kStopped : kDone;
+    return ranks_.run(settings, [&] {
+      return train::run(settings, options_) == train::Outcome::kStopped ? kStopped : kDone;
+    });
   }
 
  private:
   train::RunOptions options_;
+  Ranks ranks_;
 };
 
 }  // namespace

@@ -31,11 +31,10 @@ class Mixer {
   }
 
   Portion step(const Dealing& dealing, const std::stop_token& stop) {
-    const int64_t first = dealing.batch_size * dealing.rank / dealing.ranks;
-    const int64_t end = dealing.batch_size * (dealing.rank + 1) / dealing.ranks;
+    const int64_t first = dealing.first();
     std::vector<Batch> batches;
     for (int64_t row = 0; row < dealing.batch_size; ++row) {
-      const bool ours = row >= first && row < end;
+      const bool ours = row >= first && row < dealing.end();
       if (ours && (row - first) % dealing.micro_batch == 0) {
         batches.push_back({.length = mixture_->seq_len()});
       }

@@ -21,6 +21,9 @@ struct Dealing {
   int64_t micro_batch = 1;  // rows of a Batch, at most
   int64_t rank = 0;         // gets a run of consecutive rows, and reads no others
   int64_t ranks = 1;
+
+  int64_t first() const { return batch_size * rank / ranks; }
+  int64_t end() const { return batch_size * (rank + 1) / ranks; }
 };
 
 /// One rank's rows of one step.

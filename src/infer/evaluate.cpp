@@ -1,11 +1,13 @@
 #include "infer/evaluate.h"
 
 #include <algorithm>
+#include <array>
 #include <numbers>
 
 #include "base/console.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "params/tensors.h"
 
 namespace ingot::infer {
 namespace {
@@ -27,6 +29,22 @@ text::TokenId start_token(const text::Tokenizer& tokenizer) {
   throw InputError({.key = "tokenizer",
                     .cause = "it has neither a BOS nor an EOS token to put before a scored text",
                     .fix = "name one as eos_token in its tokenizer_config.json"});
+}
+
+/// The ranks take the passes in turn, and all get the total.
+Score score_passes(const model::Decoder& model, int64_t count,
+                   const std::function<data::Batch(int64_t)>& batch_of) {
+  parallel::Group& ranks = *model.store().options().groups.all;
+  std::array<double, 2> own{};
+  for (int64_t first = 0; first < count; first += ranks.size()) {
+    const int64_t pass = first + ranks.rank();
+    const auto batch = pass < count ? batch_of(pass) : data::Batch();
+    own[0] += model.score(batch);
+    own[1] += static_cast<double>(batch.counted_targets());
+  }
+  const auto sums = tensors::from_values<double>(own, at::kCPU);
+  ranks.all_reduce(sums, parallel::Reduction::kSum).wait();
+  return {.nll = sums[0].item<double>(), .tokens = sums[1].item<int64_t>()};
 }
 
 }  // namespace
@@ -85,43 +103,52 @@ bool TextWindows::add(std::string_view text) {
   return ++totals_.documents != config_.max_documents;
 }
 
+data::Batch TextWindows::batch_of(std::span<const Window> windows) const {
+  // Windows lie end to end in one row; their positions keep them apart.
+  data::Batch batch{.rows = 1};
+  for (const Window& window : windows) {
+    for (int32_t position = 0; position < window.length; ++position) {
+      batch.inputs.push_back(ids_[window.first + position]);
+      batch.targets.push_back(ids_[window.first + position + 1]);
+      batch.positions.push_back(position);
+    }
+  }
+  batch.length = round_up(std::ssize(batch.inputs), kPassGrain);
+  batch.inputs.resize(batch.length, 0);
+  batch.targets.resize(batch.length, data::kIgnored);
+  batch.positions.resize(batch.length, 0);
+  return batch;
+}
+
 Score TextWindows::score(const model::Decoder& model,
                          const std::function<void(int64_t)>& report) const {
-  Score score = totals_;
+  std::vector<std::span<const Window>> passes;
+  std::vector<int64_t> ends;  // in tokens
   int64_t done = 0;
-  // Windows lie end to end in one row; their positions keep them apart.
   for (auto window = windows_.begin(); window != windows_.end();) {
-    data::Batch batch{.rows = 1};
-    do {
-      for (int32_t position = 0; position < window->length; ++position) {
-        batch.inputs.push_back(ids_[window->first + position]);
-        batch.targets.push_back(ids_[window->first + position + 1]);
-        batch.positions.push_back(position);
-      }
-      batch.length += window->length;
-    } while (++window != windows_.end() && batch.length + window->length <= kTokensPerPass);
-    done += batch.length;
-    batch.length = round_up(batch.length, kPassGrain);
-    batch.inputs.resize(batch.length, 0);
-    batch.targets.resize(batch.length, data::kIgnored);
-    batch.positions.resize(batch.length, 0);
-    score.nll += model.score(batch);
-    if (report) report(done);
+    const auto first = window;
+    int64_t length = window->length;
+    while (++window != windows_.end() && length + window->length <= kTokensPerPass)
+      length += window->length;
+    passes.emplace_back(first, window);
+    ends.push_back(done += length);
   }
+  Score score = totals_;
+  score.nll = score_passes(model, std::ssize(passes), [&](int64_t pass) {
+                if (report) report(ends[pass]);
+                return batch_of(passes[pass]);
+              }).nll;
   return score;
 }
 
 Score score_rows(const model::Decoder& model, const data::Rows& rows, int64_t count,
                  const std::function<void(int64_t)>& report) {
   const int64_t per_pass = ceil_div(kTokensPerPass, rows.length());
-  Score score;
-  for (int64_t first = 0; first < count; first += per_pass) {
-    const auto batch = rows.read(first, std::min(per_pass, count - first));
-    score.nll += model.score(batch);
-    score.tokens += batch.counted_targets();
-    if (report) report((first + batch.rows) * batch.length);
-  }
-  return score;
+  return score_passes(model, ceil_div(count, per_pass), [&](int64_t pass) {
+    const int64_t end = std::min((pass + 1) * per_pass, count);
+    if (report) report(end * rows.length());
+    return rows.read(pass * per_pass, end - pass * per_pass);
+  });
 }
 
 }  // namespace ingot::infer

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "config/keys.h"
@@ -46,7 +47,7 @@ class TextWindows {
   bool add(std::string_view text);
 
   int64_t tokens() const { return totals_.tokens; }
-  /// `report` hears of the tokens done so far.
+  /// The ranks of the model share the work. `report` hears how far it has come, in tokens.
   Score score(const model::Decoder& model, const std::function<void(int64_t)>& report = {}) const;
 
  private:
@@ -54,6 +55,8 @@ class TextWindows {
     int64_t first;  // in `ids_`, of its first input
     int64_t length;
   };
+
+  data::Batch batch_of(std::span<const Window> windows) const;
 
   const text::Tokenizer* tokenizer_;
   ScoringConfig config_;

@@ -24,7 +24,7 @@ const std::shared_ptr<const text::Tokenizer>& TrainedModel::shared_tokenizer() c
 }
 
 std::unique_ptr<const model::Decoder> TrainedModel::load() const {
-  auto decoder = std::make_unique<model::Decoder>(shape_, runtime_, /*training=*/false);
+  auto decoder = std::make_unique<model::Decoder>(shape_, runtime_);
   folder_.load_weights(decoder->store());
   return decoder;
 }

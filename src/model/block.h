@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/activation_sizes.h"
 #include "model/shape.h"
 #include "ops/op_set.h"
 #include "params/store.h"
@@ -12,6 +13,7 @@ struct Pass {
   ops::Mask mask;
   ops::Angles angles;
   ops::Keep mlp_keeps;
+  ActivationSizes* sizes = nullptr;
 };
 
 /// The decoder block: attention, then an MLP, each added to the stream from a normed copy of it.
@@ -19,6 +21,7 @@ class Block {
  public:
   static params::UnitSpec parameters(const Shape& shape, int64_t layer);
 
+  /// `shape` must outlive it.
   Block(const Shape& shape, int64_t layer, const params::Store& store);
 
   size_t unit() const { return unit_; }
@@ -28,10 +31,10 @@ class Block {
 
  private:
   at::Tensor attend(const at::Tensor& normed, const Pass& pass, ops::KvSlot* slot) const;
+  at::Tensor mlp(const at::Tensor& normed, const Pass& pass) const;
 
   size_t unit_;
-  int64_t kv_heads_;
-  int64_t head_dim_;
+  const Shape* shape_;
   ops::RmsNorm attention_norm_;
   ops::Projection qkv_;
   ops::Projection out_;

@@ -6,16 +6,24 @@
 
 namespace ingot::model {
 
-TokenFlops token_flops(const Shape& shape, int64_t seq_len) {
-  int64_t weights = 0;
+TokenFlops token_flops(const Shape& shape, int64_t seq_len, const params::Names& frozen) {
+  const auto is_trained = [&](const params::ParameterSpec& spec) {
+    return !frozen.contains(spec.name);
+  };
+  const auto scores = static_cast<double>(shape.heads * shape.head_dim * seq_len);
+  TokenFlops flops{};
+  bool reached = false;
   for (const auto& unit : Decoder::parameters(shape)) {
+    reached = reached || std::ranges::any_of(unit, is_trained);
     for (const auto& spec : unit) {
-      const bool lookup_only = spec.role == params::Role::kEmbedding && spec.tied_name.empty();
-      if (spec.role != params::Role::kVector && !lookup_only) weights += spec.size();
+      // The head's input always gets a gradient.
+      const bool passes_back = reached || spec.role != params::Role::kMatrix;
+      const int products = 1 + (passes_back ? 1 : 0) + (is_trained(spec) ? 1 : 0);
+      if (spec.multiplies()) flops.weights += 2 * products * static_cast<double>(spec.size());
     }
+    if (unit.front().role == params::Role::kMatrix) flops.attention += (reached ? 12 : 4) * scores;
   }
-  const auto channels = static_cast<double>(shape.layers * shape.heads * shape.head_dim);
-  return {6 * static_cast<double>(weights), 12 * channels * static_cast<double>(seq_len)};
+  return flops;
 }
 
 double activation_bytes(const Shape& shape, const PassSize& pass) {

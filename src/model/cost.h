@@ -2,12 +2,13 @@
 
 #include "model/recompute.h"
 #include "model/shape.h"
+#include "params/spec.h"
 
 // What a training step costs, by arithmetic alone.
 namespace ingot::model {
 
 struct TokenFlops {
-  double weights;    // 6 per weight that a token multiplies: the head counts, the lookup does not
+  double weights;    // up to 6 per weight that a token multiplies, as the head's and no lookup's
   double attention;  // as if no key were masked
 
   /// The usual basis of MFU.
@@ -16,8 +17,9 @@ struct TokenFlops {
   double causal() const { return weights + attention / 2; }
 };
 
-/// Of the forward and backward passes, with no credit for recomputation.
-TokenFlops token_flops(const Shape& shape, int64_t seq_len);
+/// Of the forward and backward passes, with no credit for recomputation. A frozen weight has no
+/// gradient, and the backward pass ends at the first one that is trained.
+TokenFlops token_flops(const Shape& shape, int64_t seq_len, const params::Names& frozen);
 
 struct PassSize {
   int64_t tokens;

@@ -20,6 +20,8 @@ constexpr const char* kObjective = "objective";
 constexpr const char* kLossSums = "loss_sums";
 constexpr const char* kLogits = "logits";
 
+at::Tensor scaled(const at::Tensor& x, double factor) { return factor == 1 ? x : x * factor; }
+
 }  // namespace
 
 std::vector<params::UnitSpec> Decoder::parameters(const Shape& shape) {
@@ -34,6 +36,8 @@ std::vector<params::UnitSpec> Decoder::parameters(const Shape& shape) {
     units.push_back(Block::parameters(shape, layer));
   }
   units.push_back({gain_spec(shape, kFinalNorm)});
+  units.front().front().export_scale = shape.embed_scale;
+  units.back().front().export_scale = shape.output_scale / (shape.tied ? shape.embed_scale : 1);
   if (shape.tied) {
     units.front().front().tied_name = kHead;
   } else {
@@ -42,19 +46,46 @@ std::vector<params::UnitSpec> Decoder::parameters(const Shape& shape) {
   return units;
 }
 
-Decoder::Decoder(const Shape& shape, const ops::Runtime& runtime, bool training)
-    : shape_(shape),
+Decoder::Decoder(const Shape& shape, const ops::Runtime& runtime, const parallel::Groups& groups,
+                 const parallel::ParallelConfig& layout)
+    : scoring_chunk(ops::default_loss_chunk(shape.vocab, runtime.device)),
+      shape_(shape),
       ops_(&ops::op_set(runtime.kernels, runtime.device)),
       store_(parameters(shape),
-             {runtime.device, runtime.compute_type, training, runtime.weight_type}),
-      frequencies_(tensors::from_values<float>(shape.rope.frequencies, runtime.device)),
-      embedding_(store_.master({kEmbedding})),
-      final_norm_(bind_norm(shape, store_, kFinalNorm)),
-      head_(store_.compute({kHead})) {
-  for (int64_t layer = 0; layer < shape.layers; ++layer) blocks_.emplace_back(shape, layer, store_);
+             {runtime.device, runtime.compute_type, runtime.weight_type, groups, layout}),
+      frequencies_(tensors::from_values<float>(shape.rope.frequencies, runtime.device)) {
+  bind();
 }
 
-std::vector<Segment> Decoder::body(const data::Batch& batch, Recompute recompute,
+void Decoder::bind() {
+  embedding_ = store_.master({kEmbedding});
+  blocks_.clear();
+  for (int64_t layer = 0; layer < shape_.layers; ++layer)
+    blocks_.emplace_back(shape_, layer, store_);
+  final_norm_ = bind_norm(shape_, store_, kFinalNorm);
+  head_ = store_.compute({kHead});
+}
+
+void Decoder::train_all_but(const params::Names& frozen) {
+  store_.train_all_but(frozen);
+  bind();
+}
+
+std::vector<Segment> Decoder::outline() const {
+  const auto unit_of = [&](const char* name) { return store_.parameter(name).unit; };
+  std::vector<Segment> segments{
+      {.name = "embedding", .units = {unit_of(kEmbedding)}, .backward_reads_weights = false}};
+  for (size_t layer = 0; layer < blocks_.size(); ++layer) {
+    segments.push_back(
+        {.name = "block " + std::to_string(layer), .units = {blocks_[layer].unit()}});
+  }
+  segments.push_back(
+      {.name = "head", .units = {unit_of(kFinalNorm)}, .adds_gradients_early = true});
+  if (shape_.tied) segments.back().units.push_back(unit_of(kHead));
+  return segments;
+}
+
+std::vector<Segment> Decoder::body(const data::Batch& batch, const Training& training,
                                    KvCache* cache) const {
   const at::Device device = store_.options().device;
   const auto ids = tensors::from_values<int32_t>(batch.inputs, device).to(at::kLong);
@@ -65,33 +96,38 @@ std::vector<Segment> Decoder::body(const data::Batch& batch, Recompute recompute
       .mask = mask,
       .angles = {angles.cos().mul_(shape_.rope.amplitude),
                  angles.sin().mul_(shape_.rope.amplitude)},
-      .mlp_keeps = recompute.selective ? ops::Keep::kNothing : ops::Keep::kProjections,
+      .mlp_keeps = training.recompute.selective ? ops::Keep::kNothing : ops::Keep::kProjections,
+      .sizes = training.sizes,
   };
 
-  const auto look_up = [this, ids](const Signals&) -> Signals {
-    return {{kStream, ops_->embedding(ids, embedding_)}};
+  auto segments = outline();
+  segments.front().run = [this, ids, sizes = pass.sizes](const Signals&) -> Signals {
+    const auto rows = ops_->embedding(ids, embedding_);
+    if (sizes != nullptr) sizes->add(ActivationSizes::kEmbed, rows);
+    return {{kStream, scaled(rows, shape_.embed_scale)}};
   };
-  std::vector<Segment> segments{
-      {.name = "embedding", .run = look_up, .units = {store_.unit_of(kEmbedding)}}};
   for (size_t layer = 0; layer < blocks_.size(); ++layer) {
+    Segment& segment = segments[layer + 1];
     ops::KvSlot* slot = cache == nullptr ? nullptr : &cache->slots[layer];
-    const auto run = [block = &blocks_[layer], pass, slot](const Signals& in) -> Signals {
-      return {{kStream, block->forward(in.at(kStream), pass, slot)}};
+    segment.reads = {kStream};
+    segment.recompute = training.recompute.whole_block(static_cast<int64_t>(layer));
+    segment.run = [block = &blocks_[layer], own = pass,
+                   slot](const Signals& in) mutable -> Signals {
+      auto stream = block->forward(in.at(kStream), own, slot);
+      own.sizes = nullptr;  // a second run is a recomputation
+      return {{kStream, stream}};
     };
-    segments.push_back({.name = "block " + std::to_string(layer),
-                        .reads = {kStream},
-                        .run = run,
-                        .recompute = recompute.whole_block(static_cast<int64_t>(layer)),
-                        .units = {blocks_[layer].unit()}});
   }
+  segments.back().reads = {kStream};
   return segments;
 }
 
-std::vector<size_t> Decoder::head_units() const {
-  return {store_.unit_of(kFinalNorm), store_.unit_of(kHead)};
+at::Tensor Decoder::head_input(const at::Tensor& stream) const {
+  return scaled(ops_->add_rms_norm(stream, {}, final_norm_).normed, shape_.output_scale);
 }
 
-Segment Decoder::loss_segment(const data::Batch& batch, const ops::LossOptions& loss) const {
+std::vector<Segment> Decoder::loss_pass(const data::Batch& batch, const Training& training) const {
+  if (batch.rows == 0) return outline();
   // Tokens that do not count never reach the head's product.
   std::vector<int64_t> counted;
   std::vector<int64_t> ids;
@@ -102,32 +138,29 @@ Segment Decoder::loss_segment(const data::Batch& batch, const ops::LossOptions& 
   }
   const auto rows = tensors::from_values<int64_t>(counted, store_.options().device);
   const auto targets = tensors::from_values<int64_t>(ids, store_.options().device);
-  const auto run = [this, rows, targets, loss](const Signals& in) -> Signals {
+  auto segments = body(batch, training, nullptr);
+  segments.back().run = [this, rows, targets, training](const Signals& in) -> Signals {
     const at::Tensor& all = in.at(kStream);
+    if (training.sizes != nullptr) {
+      training.sizes->add_projected(ActivationSizes::kLogits, head_input(all), {head_},
+                                    {shape_.vocab});
+    }
     const auto stream = rows.numel() == all.size(0) ? all : all.index_select(0, rows);
-    const auto result =
-        ops_->head_loss(ops_->add_rms_norm(stream, {}, final_norm_).normed, head_, targets, loss);
+    const auto result = ops_->head_loss(head_input(stream), head_, targets, training.loss);
     return {{kObjective, result.objective}, {kLossSums, result.sums}};
   };
-  return {.name = "head",
-          .reads = {kStream},
-          .run = run,
-          .units = head_units(),
-          .adds_gradients_early = true};
+  return segments;
 }
 
-at::Tensor Decoder::accumulate(const data::Batch& batch, const ops::LossOptions& loss,
-                               Recompute recompute) {
-  auto segments = body(batch, recompute, nullptr);
-  segments.push_back(loss_segment(batch, loss));
-  return run_forward_backward(segments, store_, kObjective).at(kLossSums);
+at::Tensor Decoder::accumulate(const data::Batch& batch, const Training& training) {
+  const auto signals =
+      run_forward_backward(loss_pass(batch, training), store_, kObjective, training.last_pass);
+  return batch.rows > 0 ? signals.at(kLossSums) : frequencies_.new_zeros({2}, at::kDouble);
 }
 
 double Decoder::score(const data::Batch& batch) const {
-  auto segments = body(batch, Recompute::none(), nullptr);
-  segments.push_back(loss_segment(
-      batch, {.chunk = ops::default_loss_chunk(shape_.vocab, store_.options().device)}));
-  return run_forward(segments).at(kLossSums)[0].item<double>();
+  const auto signals = run_forward(loss_pass(batch, {.loss = {.chunk = scoring_chunk}}), store_);
+  return batch.rows > 0 ? signals.at(kLossSums)[0].item<double>() : 0;
 }
 
 at::Tensor Decoder::next_logits(std::span<const int32_t> ids, KvCache& cache) const {
@@ -137,16 +170,14 @@ at::Tensor Decoder::next_logits(std::span<const int32_t> ids, KvCache& cache) co
   cache.slots.resize(blocks_.size());
   cache.length += batch.length;
 
-  auto segments = body(batch, Recompute::none(), &cache);
-  const auto last_logits = [this](const Signals& in) -> Signals {
-    const auto normed = ops_->add_rms_norm(in.at(kStream).slice(0, -1), {}, final_norm_).normed;
+  auto segments = body(batch, {}, &cache);
+  segments.back().run = [this](const Signals& in) -> Signals {
+    const auto normed = head_input(in.at(kStream).slice(0, -1));
     const auto logits = normed.new_empty({1, shape_.vocab}, at::kFloat);
     ops::gemm_into(logits, normed, head_.value.t());
     return {{kLogits, logits[0]}};
   };
-  segments.push_back(
-      {.name = "head", .reads = {kStream}, .run = last_logits, .units = head_units()});
-  return run_forward(segments).at(kLogits);
+  return run_forward(segments, store_).at(kLogits);
 }
 
 }  // namespace ingot::model

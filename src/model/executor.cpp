@@ -3,11 +3,14 @@
 #include <ATen/TensorOperators.h>
 #include <c10/core/GradMode.h>
 
+#include <algorithm>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "base/activity.h"
 #include "ops/autograd.h"
+#include "params/traffic.h"
 
 namespace ingot::model {
 namespace {
@@ -22,6 +25,10 @@ Signals leaves_for(const Segment& segment, const Signals& signals) {
   Signals inputs;
   for (const auto& name : segment.reads) inputs[name] = ops::leaf(signals.at(name));
   return inputs;
+}
+
+Signals outputs_of(const Segment& segment, const Signals& inputs) {
+  return segment.run ? segment.run(inputs) : Signals();
 }
 
 void publish(const Signals& outputs, Signals& signals) {
@@ -47,42 +54,89 @@ void step_back(const Visit& visit, Signals& grads) {
   }
 }
 
+/// Forward through all segments, and back to the one at `turn`.
+params::Traffic traffic_of(const std::vector<Segment>& segments, size_t turn,
+                           const params::Store& store) {
+  std::vector<std::vector<size_t>> stops;
+  stops.reserve(2 * segments.size());
+  for (const Segment& segment : segments) stops.push_back(segment.units);
+  for (size_t index = segments.size(); index-- > turn;) {
+    stops.push_back(segments[index].backward_reads_weights ? segments[index].units
+                                                           : std::vector<size_t>());
+  }
+  return {store, std::move(stops)};
+}
+
+/// The backward pass need go no further.
+size_t first_trained(const std::vector<Segment>& segments, const params::Store& store) {
+  const auto trains = [&](const Segment& segment) {
+    return std::ranges::any_of(segment.units,
+                               [&](size_t unit) { return store.unit(unit).is_trained(); });
+  };
+  return std::ranges::find_if(segments, trains) - segments.begin();
+}
+
+bool uses(std::span<const Segment> segments, size_t unit) {
+  return std::ranges::any_of(segments, [&](const Segment& segment) {
+    return std::ranges::count(segment.units, unit) > 0;
+  });
+}
+
 }  // namespace
 
-Signals run_forward(const std::vector<Segment>& segments) {
+Signals run_forward(const std::vector<Segment>& segments, const params::Store& store) {
   const c10::NoGradGuard no_gradients;
+  auto traffic = traffic_of(segments, segments.size(), store);
   Signals signals;
-  for (const auto& segment : segments) publish(segment.run(leaves_for(segment, signals)), signals);
+  for (const auto& segment : segments) {
+    traffic.arrive();
+    publish(outputs_of(segment, leaves_for(segment, signals)), signals);
+    traffic.leave();
+  }
   return signals;
 }
 
 Signals run_forward_backward(const std::vector<Segment>& segments, const params::Store& store,
-                             const std::string& objective) {
+                             const std::string& objective, bool last_pass) {
   const auto hold_gradients = [&](const Segment& segment) {
-    for (const size_t unit : segment.units) store.hold_gradient(unit);
+    for (const size_t unit : segment.units) store.unit(unit).hold_gradient();
   };
+  const size_t turn = first_trained(segments, store);
+  auto traffic = traffic_of(segments, turn, store);
   Signals signals;
   std::vector<Visit> visits;
   std::optional<Activity> direction("forward");
-  for (const auto& segment : segments) {
+  for (size_t index = 0; index < segments.size(); ++index) {
+    const Segment& segment = segments[index];
     const Activity activity(segment.name);
-    Visit& visit = visits.emplace_back(Visit{.inputs = leaves_for(segment, signals)});
+    Visit visit{.inputs = leaves_for(segment, signals)};
+    traffic.arrive();
     if (segment.adds_gradients_early) hold_gradients(segment);
-    const c10::AutoGradMode records(!segment.recompute);
-    Signals outputs = segment.run(visit.inputs);
+    const c10::AutoGradMode records(!segment.recompute && index >= turn);
+    Signals outputs = outputs_of(segment, visit.inputs);
+    traffic.leave();
     publish(outputs, signals);
     if (!segment.recompute) visit.outputs = std::move(outputs);
+    if (index >= turn) visits.push_back(std::move(visit));
   }
 
   direction.emplace("backward");
-  Signals grads{{objective, signals.at(objective).new_ones({})}};
-  for (; !visits.empty(); visits.pop_back()) {
-    const Segment& segment = segments[visits.size() - 1];
+  Signals grads;
+  if (signals.contains(objective)) grads[objective] = signals.at(objective).new_ones({});
+  for (size_t index = segments.size(); index-- > turn;) {
+    const Segment& segment = segments[index];
     const Activity activity(segment.name);
-    if (segment.recompute) visits.back().outputs = segment.run(visits.back().inputs);
+    traffic.arrive();
+    if (segment.recompute) visits.back().outputs = outputs_of(segment, visits.back().inputs);
     hold_gradients(segment);
     step_back(visits.back(), grads);
+    visits.pop_back();
+    traffic.leave();
+    for (const size_t unit : segment.units) {
+      if (!uses(std::span(segments).first(index), unit)) traffic.reduce(unit, last_pass);
+    }
   }
+  traffic.finish();
   return signals;
 }
 

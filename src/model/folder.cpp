@@ -11,16 +11,11 @@
 #include "config/settings.h"
 #include "hub/remote.h"
 #include "model/family.h"
+#include "model/folder_files.h"
 #include "params/safetensors.h"
-#include "params/tensors.h"
 
 namespace ingot::model {
 namespace {
-
-constexpr const char* kConfigFile = "config.json";
-constexpr const char* kGenerationFile = "generation_config.json";
-constexpr const char* kWeightsFile = "model.safetensors";
-constexpr const char* kIndexFile = "model.safetensors.index.json";
 
 fs::path find_config(const fs::path& path) {
   std::error_code ignored;
@@ -109,77 +104,6 @@ class WeightFiles {
   std::map<std::string, std::shared_ptr<params::SafetensorsFile>> files_;
 };
 
-Json without_nulls(const Json& object) {
-  Json kept = Json::object();
-  for (const auto& [name, value] : object.items()) {
-    if (!value.is_null()) kept[name] = value;
-  }
-  return kept;
-}
-
-/// A source's own ids hold only with its own tokens. Left out, they would mean Llama's 1 and 2.
-void set_special_ids(const ModelToSave& model, Json& fields) {
-  if (!model.has_source_tokens) {
-    for (const char* name : {"bos_token_id", "eos_token_id", "pad_token_id"}) fields.erase(name);
-  }
-  const text::Tokenizer* tokenizer = model.tokenizer;
-  fields.emplace("bos_token_id", tokenizer != nullptr ? Json(tokenizer->bos()) : Json());
-  fields.emplace("eos_token_id", tokenizer != nullptr ? Json(tokenizer->eos()) : Json());
-}
-
-const char* type_name(at::ScalarType type) {
-  if (type == at::kFloat) return "float32";
-  return type == at::kHalf ? "float16" : "bfloat16";
-}
-
-/// fp16 ends at 65504, far below the others.
-void require_range(const std::string& name, const at::Tensor& weight, at::ScalarType type) {
-  if (type != at::kHalf || weight.to(at::kHalf).isfinite().all().item<bool>()) return;
-  throw InputError({.key = "checkpoint.export_dtype",
-                    .cause = fmt::format("{} has values too large for fp16", name),
-                    .fix = "run again with bf16 or fp32; the checkpoint is saved"});
-}
-
-Json fields_to_save(const ModelToSave& model) {
-  const Family& family = family_named(model.config.arch);
-  Json fields = model.source != nullptr ? model.source->fields() : Json::object();
-  for (const auto* stale : {"_name_or_path", "transformers_version"}) fields.erase(stale);
-  fields["architectures"] = {family.class_name};
-  fields["model_type"] = family.model_type;
-  ShapeConfig shape = model.config.shape;
-  fields.update(config::to_json(config::Keys::of(shape).write()));
-
-  // transformers 4 reads rope_theta, rope_scaling and torch_dtype; 5 reads rope_parameters and
-  // dtype.
-  Json rope{{"rope_type", "default"}};
-  if (shape.rope_scaling) rope = fields["rope_scaling"] = without_nulls(fields["rope_scaling"]);
-  rope["rope_theta"] = shape.rope_theta;
-  fields["rope_parameters"] = rope;
-  fields["dtype"] = fields["torch_dtype"] = type_name(model.type);
-
-  set_special_ids(model, fields);
-  return fields;
-}
-
-/// Null if there is nothing to say. A model that was trained on chats stops where a turn ends.
-Json generation_fields_to_save(const ModelToSave& model) {
-  Json fields = model.source != nullptr ? model.source->generation_fields() : Json();
-  if (fields.is_null() && !model.chat) return fields;
-  if (fields.is_null()) {
-    // Once this file exists, transformers no longer looks for these in config.json.
-    const Json config = fields_to_save(model);
-    fields = {{"bos_token_id", config["bos_token_id"]}, {"eos_token_id", config["eos_token_id"]}};
-  }
-  set_special_ids(model, fields);
-  if (!model.chat || !model.chat->end_of_turn) return fields;
-  Json ends = Json::array({*model.chat->end_of_turn});
-  for (const auto& id : fields["eos_token_id"]) {
-    if (id != ends.front()) ends.push_back(id);
-  }
-  fields["eos_token_id"] = ends.size() == 1 ? ends.front() : ends;
-  return fields;
-}
-
 }  // namespace
 
 ModelFolder::ModelFolder(const fs::path& path, bool weights) {
@@ -245,59 +169,12 @@ void ModelFolder::check_weights(const std::vector<params::UnitSpec>& units) cons
   }
 }
 
-void ModelFolder::load_weights(params::Store& store) const {
+void ModelFolder::load_weights(const params::Store& store) const {
   const WeightFiles files(path_);
-  store.fill([&](const params::ParameterSpec& spec, const at::Tensor& master) {
-    const auto [file, name] = files.find(spec);
-    file.read(name, master);
+  store.fill([&](const params::Parameter& parameter) {
+    const auto [file, name] = files.find(parameter.spec);
+    file.read(name, parameter.first, parameter.kept.master);
   });
-}
-
-void write_model_files(const fs::path& folder, const ModelToSave& model) {
-  OutputFile(folder / kConfigFile).write(json_page(fields_to_save(model)));
-  if (const Json fields = generation_fields_to_save(model); !fields.is_null()) {
-    OutputFile(folder / kGenerationFile).write(json_page(fields));
-  }
-  if (const text::Tokenizer* tokenizer = model.tokenizer) {
-    tokenizer->save_with_template(
-        folder, model.chat ? model.chat->template_source : tokenizer->chat_template());
-  }
-}
-
-void write_model(const fs::path& folder, const ModelToSave& model) {
-  const auto weights = model.store->named_weights();
-  for (const auto& [name, weight] : weights) require_range(name, weight, model.type);
-  write_model_files(folder, model);
-  params::write_safetensors(folder / kWeightsFile, weights, model.type);
-}
-
-void save_model(const fs::path& folder, const ModelToSave& model) {
-  StagedFolder staged(folder);
-  write_model(staged.path(), model);
-  staged.commit();
-}
-
-void add_weights(const fs::path& folder, const fs::path& weights, at::ScalarType type) {
-  Json fields = read_json_object(folder / kConfigFile);
-  fields["dtype"] = fields["torch_dtype"] = type_name(type);
-  write_file_atomically(folder / kConfigFile, json_page(fields));
-
-  const params::SafetensorsFile source(weights);
-  params::NamedTensors shapes;
-  for (const auto& [name, entry] : source.entries()) {
-    shapes.emplace_back(name, tensors::empty(entry.shape, at::kFloat, at::kMeta));
-  }
-  std::ranges::sort(shapes, {},
-                    [&](const auto& each) { return source.entries().at(each.first).bytes.data(); });
-  OutputFile file(folder / kWeightsFile);
-  file.write(params::safetensors_header(shapes, type));
-  for (const auto& [name, shape] : shapes) {
-    const auto weight = tensors::empty(shape.sizes(), at::kFloat, at::kCPU);
-    source.read(name, weight);
-    require_range(name, weight, type);
-    params::write_elements(file, weight, type);
-  }
-  file.sync();
 }
 
 }  // namespace ingot::model

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "base/json.h"
-#include "data/chat_style.h"
 #include "model/model_config.h"
 #include "params/store.h"
 #include "text/tokenizer.h"
@@ -36,7 +35,7 @@ class ModelFolder {
 
   /// An InputError unless the files hold all of these tensors. Warns of tensors left over.
   void check_weights(const std::vector<params::UnitSpec>& units) const;
-  void load_weights(params::Store& store) const;
+  void load_weights(const params::Store& store) const;
 
  private:
   std::string name_;
@@ -45,24 +44,5 @@ class ModelFolder {
   Json fields_;
   Json generation_fields_;
 };
-
-struct ModelToSave {
-  const ModelConfig& config;
-  const params::Store* store;  // may be null if no weights are written
-  at::ScalarType type;
-  const text::Tokenizer* tokenizer;     // may be null
-  const ModelFolder* source;            // whose other fields carry over; may be null
-  bool has_source_tokens;               // so that its special ids carry over too
-  std::optional<data::ChatStyle> chat;  // of the chats that it was trained on
-};
-
-/// Writes a folder that `transformers` loads, whole or not at all.
-void save_model(const fs::path& folder, const ModelToSave& model);
-/// The same into a folder that exists, for a caller who stages it.
-void write_model(const fs::path& folder, const ModelToSave& model);
-
-/// The same in two parts: all but the weights, and later the weights of a safetensors file.
-void write_model_files(const fs::path& folder, const ModelToSave& model);
-void add_weights(const fs::path& folder, const fs::path& weights, at::ScalarType type);
 
 }  // namespace ingot::model

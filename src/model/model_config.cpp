@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cmath>
 #include <utility>
 
 #include "base/error.h"
@@ -11,14 +12,6 @@
 
 namespace ingot::model {
 namespace {
-
-std::vector<int64_t> divisors(int64_t number) {
-  std::vector<int64_t> found;
-  for (int64_t divisor = 1; divisor <= number; ++divisor) {
-    if (number % divisor == 0) found.push_back(divisor);
-  }
-  return found;
-}
 
 /// The fewest heads, in whole groups, that split the width into even parts of at most `size`.
 int64_t default_heads(int64_t width, int64_t kv_heads, std::optional<int64_t> size) {
@@ -134,6 +127,7 @@ Shape ShapeConfig::settle() {
       .norm_eps = rms_norm_eps,
       .init_deviation = initializer_range,
       .rope = make_rope(size, rope_theta, rope_scaling, context),
+      .attention_scale = 1 / std::sqrt(static_cast<double>(size)),
   };
 }
 
@@ -143,6 +137,7 @@ void ModelConfig::describe(config::Keys& key) {
   key("config", config, "The same, but takes only the shape and tokenizer, with fresh weights.");
   key("arch", arch, "The model family.").one_of(family_names());
   shape.describe(key);
+  key.section("mup", mup);
 }
 
 }  // namespace ingot::model

@@ -5,6 +5,7 @@
 
 #include "config/keys.h"
 #include "model/model_name.h"
+#include "model/mup.h"
 #include "model/rope.h"
 #include "model/shape.h"
 
@@ -45,6 +46,7 @@ struct ModelConfig {
   std::optional<ModelName> config;
   std::string arch = "llama";
   ShapeConfig shape;
+  MupConfig mup;
 
   void describe(config::Keys& key);
 };

@@ -22,6 +22,10 @@ struct Shape {
   double norm_eps = 1e-6;
   double init_deviation = 0.02;
   Rope rope;
+  double attention_scale;   // of q·k
+  double embed_scale = 1;   // of the lookup
+  double output_scale = 1;  // of the head's input
+  double widening = 1;      // muP's width over its base width
 };
 
 }  // namespace ingot::model

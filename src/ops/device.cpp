@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "base/gpus.h"
+#include "base/memory_pool.h"
 #include "base/process.h"
 #include "ops/cpu/onednn.h"
 #include "ops/cuda/probe.h"
@@ -13,10 +14,11 @@ namespace ingot::ops {
 namespace {
 
 constexpr int kFirstBf16Capability = 80;
+constexpr auto kEveryPool = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
 
 const Gpu& gpu_of(c10::Device device) { return gpu_driver().gpus.at(device.index()); }
 
-std::optional<Problem> find_gpu_problem() {
+std::optional<Problem> find_gpu_problem(c10::Device gpu) {
   const auto problem = [](std::string cause, std::string_view fix) {
     return Problem{.key = "device",
                    .cause = std::move(cause),
@@ -32,7 +34,7 @@ std::optional<Problem> find_gpu_problem() {
     return problem("the NVIDIA driver does not start: " + driver.failure,
                    "see whether nvidia-smi works");
   }
-  const std::string& name = gpu_of(kGpu).name;
+  const std::string& name = gpu_of(gpu).name;
   const auto build = cuda_build();
   if (!build) {
     return problem(fmt::format("there is a GPU ({}), but this build of ingot has no CUDA", name),
@@ -46,7 +48,8 @@ std::optional<Problem> find_gpu_problem() {
                    "update the driver");
   }
   try {
-    tensors::empty({1}, at::kFloat, kGpu).fill_(1).cpu();
+    tensors::empty({1}, at::kFloat, gpu).fill_(1).cpu();
+    at::accelerator::setDeviceIndex(gpu.index());
   } catch (const c10::Error& error) {
     const std::string_view text = error.what_without_backtrace();
     return problem(
@@ -68,8 +71,8 @@ std::optional<CudaBuild> cuda_build() { return std::nullopt; }
 std::string own_kernel_failure() { return "this build has no CUDA"; }
 #endif
 
-std::optional<Problem> gpu_problem() {
-  static const auto problem = find_gpu_problem();
+std::optional<Problem> gpu_problem(c10::Device gpu) {
+  static const auto problem = find_gpu_problem(gpu);
   return problem;
 }
 
@@ -84,8 +87,12 @@ double memory_bytes(c10::Device device) {
 
 int64_t peak_memory_bytes(c10::Device device) {
   if (device.is_cpu()) return peak_resident_bytes();
-  constexpr auto kAllPools = static_cast<size_t>(c10::CachingAllocator::StatType::AGGREGATE);
-  return at::accelerator::getDeviceStats(device.index()).allocated_bytes[kAllPools].peak;
+  return at::accelerator::getDeviceStats(device.index()).allocated_bytes[kEveryPool].peak;
+}
+
+int64_t memory_in_use(c10::Device device) {
+  if (device.is_cpu()) return static_cast<int64_t>(MemoryPool::global().stats().in_use);
+  return at::accelerator::getDeviceStats(device.index()).allocated_bytes[kEveryPool].current;
 }
 
 void wait_for(c10::Device device) {

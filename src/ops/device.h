@@ -11,7 +11,7 @@
 // All that differs between the CPU and a GPU, other than the ops.
 namespace ingot::ops {
 
-/// The GPU that a process uses. CUDA_VISIBLE_DEVICES decides which one is first.
+/// The first GPU, as CUDA_VISIBLE_DEVICES orders them.
 inline const c10::Device kGpu(c10::kCUDA, 0);
 
 struct CudaBuild {
@@ -22,8 +22,9 @@ struct CudaBuild {
 /// Nothing in a build without CUDA.
 std::optional<CudaBuild> cuda_build();
 
-/// Why this program cannot use kGpu, if it cannot. The first call starts the GPU.
-std::optional<Problem> gpu_problem();
+/// Why this program cannot use a GPU, if it cannot. The first call starts `gpu`, which is from then
+/// on the one of this process.
+std::optional<Problem> gpu_problem(c10::Device gpu = kGpu);
 
 /// Why ingot's own kernels do not run on kGpu, which must be usable; "" if they do.
 std::string own_kernel_failure();
@@ -35,6 +36,9 @@ bool has_native_bf16(c10::Device device);
 double memory_bytes(c10::Device device);
 /// The most so far: the process's resident size, or what LibTorch has handed out on a GPU.
 int64_t peak_memory_bytes(c10::Device device);
+
+/// What tensors and kernels hold there now.
+int64_t memory_in_use(c10::Device device);
 
 /// Returns once the device has done all that it was given.
 void wait_for(c10::Device device);

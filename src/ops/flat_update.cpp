@@ -2,23 +2,77 @@
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/_fused_adamw.h>
+#include <ATen/ops/stack.h>
 
-#include <cmath>
+#include <array>
 
-#include "ops/cpu/adamw.h"
 #include "ops/cpu/sum_squares.h"
+#include "ops/cpu/update.h"
 #include "ops/views.h"
+#include "params/tensors.h"
 
 namespace ingot::ops {
 namespace {
 
 float* floats(const at::Tensor& flat, int64_t size) {
+  if (!flat.defined()) return nullptr;
   TORCH_CHECK(flat.is_cpu() && flat.is_contiguous() && flat.numel() == size, "expected ", size,
               " adjacent elements on the CPU, not ", flat.sizes());
   return flat.mutable_data_ptr<float>();
 }
 
-double bias_correction(double beta, int64_t count) { return 1 - std::pow(beta, count); }
+cpu::Descent for_cpu(const params::Buffers& flat, const Descent& descent) {
+  const int64_t size = flat.master.numel();
+  return {
+      .size = size,
+      .weight = floats(flat.master, size),
+      .bf16_weight =
+          flat.compute.scalar_type() == at::kBFloat16 ? flat.compute.data_ptr() : nullptr,
+      .step = static_cast<float>(descent.step),
+      .decay = static_cast<float>(descent.decay),
+      .cautious = descent.cautious,
+      .z = floats(descent.z, size),
+      .beta = static_cast<float>(descent.beta),
+      .share = static_cast<float>(descent.share),
+  };
+}
+
+cpu::Adam for_cpu(const at::Tensor& grad, const Adam& adam) {
+  return {
+      .grad = floats(grad, grad.numel()),
+      .m = floats(adam.m, grad.numel()),
+      .v = floats(adam.v, grad.numel()),
+      .beta1 = adam.beta1,
+      .beta2 = adam.beta2,
+      .grad_scale = static_cast<float>(adam.grad_scale),
+      .m_share = static_cast<float>(adam.m_share),
+      .grad_share = static_cast<float>(adam.grad_share),
+      .v_floor = static_cast<float>(adam.v_floor),
+      .v_offset = static_cast<float>(adam.v_offset),
+      .root_scale = static_cast<float>(adam.root_scale),
+      .eps = static_cast<float>(adam.eps),
+      .atan = adam.atan,
+  };
+}
+
+/// Stands in for a divisor of 0, whose dividend is then 0 too.
+constexpr double kTinyDivisor = 0x1p-110;
+
+struct AdamTerms {
+  at::Tensor g;
+  at::Tensor m;
+  at::Tensor v;
+  at::Tensor u;
+};
+
+AdamTerms terms_of(const at::Tensor& grad, const Adam& adam) {
+  const auto g = grad * adam.grad_scale;
+  const auto m = adam.m.defined() ? adam.m * adam.beta1 + g * (1 - adam.beta1) : g;
+  const auto v = (adam.v * adam.beta2 + g.square() * (1 - adam.beta2)).clamp_min(adam.v_floor);
+  const auto a = m * adam.m_share + g * adam.grad_share;
+  const auto b = (v + adam.v_offset).sqrt() * adam.root_scale + adam.eps;
+  return {g, m, v, adam.atan ? a.atan2(b) : a / b.clamp_min(kTinyDivisor)};
+}
 
 }  // namespace
 
@@ -42,47 +96,65 @@ at::Tensor sum_squares_reference(const at::Tensor& flat) {
   return flat.to(sum_type(flat)).square().sum(at::kDouble);
 }
 
-void adamw(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
-           const AdamWStep& step) {
-  const int64_t size = flat.master.numel();
-  cpu::adamw({
-      .size = size,
-      .weight = floats(flat.master, size),
-      .grad = floats(flat.grad, size),
-      .m = floats(m, size),
-      .v = floats(v, size),
-      .bf16_weight =
-          flat.compute.scalar_type() == at::kBFloat16 ? flat.compute.data_ptr() : nullptr,
-      .beta1 = step.beta1,
-      .beta2 = step.beta2,
-      .grad_scale = static_cast<float>(step.grad_scale),
-      .keep = static_cast<float>(1 - step.lr * step.weight_decay),
-      .step_size = static_cast<float>(step.lr / bias_correction(step.beta1, step.count)),
-      .root_correction = static_cast<float>(1 / std::sqrt(bias_correction(step.beta2, step.count))),
-      .eps = static_cast<float>(step.eps),
-  });
+void descend(const params::Buffers& flat, const at::Tensor& direction, const Descent& descent) {
+  cpu::descend(floats(direction, flat.master.numel()), for_cpu(flat, descent));
 }
 
-void adamw_portable(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
-                    const AdamWStep& step) {
-  // The kernel divides the gradient by its scale.
-  const auto divisor = m.new_full({}, 1 / step.grad_scale);
-  at::_fused_adamw_(flat.master, flat.grad, m, v, /*max_exp_avg_sqs=*/{},
-                    m.new_full({}, step.count), step.lr, step.beta1, step.beta2, step.weight_decay,
-                    step.eps, /*amsgrad=*/false, /*maximize=*/false,
-                    step.grad_scale == 1 ? std::nullopt : std::optional(divisor));
+void descend_reference(const params::Buffers& flat, const at::Tensor& direction,
+                       const Descent& descent) {
+  const at::Tensor& weights = flat.master;
+  const auto decaying = descent.cautious ? weights * (direction * weights >= 0) : weights;
+  const auto change = (direction * -descent.step).sub_(decaying, descent.decay);
+  if (const at::Tensor& z = descent.z; z.defined()) {
+    const auto average = (weights - z * (1 - descent.beta)) / descent.beta;
+    z.add_(change);
+    weights.copy_(z.lerp(average.lerp(z, descent.share), descent.beta));
+  } else {
+    weights.add_(change);
+  }
+  flat.compute.copy_(weights);
+}
+
+void adam(const params::Buffers& flat, const Adam& adam, const Descent& descent) {
+  cpu::adam(for_cpu(flat.grad, adam), for_cpu(flat, descent));
+}
+
+void adam_portable(const params::Buffers& flat, const Adam& adam, const Descent& descent) {
+  const bool plain = adam.m.defined() && adam.grad_share == 0 && adam.v_floor == 0 &&
+                     adam.v_offset == 0 && !adam.atan && adam.eps > 0 && !descent.cautious &&
+                     !descent.z.defined() && descent.step > 0;
+  if (!plain) {
+    adam_reference(flat, adam, descent);
+    return;
+  }
+  // LibTorch's kernel divides the gradient by its scale. After endless steps it corrects no bias.
+  constexpr double kEndless = 1e30;
+  const auto divisor = adam.m.new_full({}, 1 / adam.grad_scale);
+  const double rate = descent.step * adam.m_share / adam.root_scale;
+  at::_fused_adamw_(flat.master, flat.grad, adam.m, adam.v, /*max_exp_avg_sqs=*/{},
+                    adam.m.new_full({}, kEndless), rate, adam.beta1, adam.beta2,
+                    descent.decay / rate, adam.eps / adam.root_scale, /*amsgrad=*/false,
+                    /*maximize=*/false,
+                    adam.grad_scale == 1 ? std::nullopt : std::optional(divisor));
   if (flat.compute.scalar_type() != flat.master.scalar_type()) flat.compute.copy_(flat.master);
 }
 
-void adamw_reference(const params::Buffers& flat, const at::Tensor& m, const at::Tensor& v,
-                     const AdamWStep& step) {
-  const auto grad = flat.grad * step.grad_scale;
-  m.mul_(step.beta1).add_(grad, 1 - step.beta1);
-  v.mul_(step.beta2).add_(grad.square(), 1 - step.beta2);
-  const auto direction = (m / bias_correction(step.beta1, step.count)) /
-                         ((v / bias_correction(step.beta2, step.count)).sqrt() + step.eps);
-  flat.master.mul_(1 - step.lr * step.weight_decay).sub_(direction * step.lr);
-  flat.compute.copy_(flat.master);
+void adam_reference(const params::Buffers& flat, const Adam& adam, const Descent& descent) {
+  const AdamTerms terms = terms_of(flat.grad, adam);
+  if (adam.m.defined()) adam.m.copy_(terms.m);
+  adam.v.copy_(terms.v);
+  descend_reference(flat, terms.u, descent);
+}
+
+at::Tensor adam_sums(const at::Tensor& grad, const Adam& adam, bool of_directions) {
+  const cpu::AdamSums sums = cpu::adam_sums(for_cpu(grad, adam), grad.numel(), of_directions);
+  return tensors::from_values<double>(std::array{sums.ratios, sums.directions}, at::kCPU);
+}
+
+at::Tensor adam_sums_reference(const at::Tensor& grad, const Adam& adam, bool of_directions) {
+  const AdamTerms terms = terms_of(grad, adam);
+  return at::stack({(terms.g.square() / terms.v.clamp_min(kTinyDivisor)).sum(at::kDouble),
+                    terms.u.square().sum(at::kDouble) * (of_directions ? 1 : 0)});
 }
 
 }  // namespace ingot::ops

@@ -40,6 +40,10 @@ void multiply(at::Tensor out, const at::Tensor& a, const at::Tensor& b, bool acc
   TORCH_CHECK(a.size(1) == b.size(0) && out.size(0) == a.size(0) && out.size(1) == b.size(1) &&
                   a.scalar_type() == b.scalar_type(),
               "gemm: cannot multiply ", a.sizes(), " by ", b.sizes(), " into ", out.sizes());
+  if (out.stride(0) < out.stride(1) && out.size(0) > 1 && out.size(1) > 1) {
+    multiply(out.t(), b.t(), a.t(), accumulate);
+    return;
+  }
   const at::ScalarType type = a.scalar_type();
   if (out.is_cpu() && prefers_onednn(type) && a.numel() > 0 && b.numel() > 0 &&
       cpu::onednn_gemm(strided(out), strided(a), strided(b), accumulate)) {

@@ -3,8 +3,8 @@
 #include <ATen/core/Tensor.h>
 
 // Matrix products outside autograd, on any device.
-// a [M, K] and b [K, N] are both fp32 or both bf16, and may be
-// transposed views. out [M, N] has their type or fp32. Sums are in fp32.
+// a [M, K] and b [K, N] are both fp32 or both bf16, and out [M, N] has their type or fp32. Any of
+// them may be a transposed view. Sums are in fp32.
 namespace ingot::ops {
 
 /// out = a b.

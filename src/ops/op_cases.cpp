@@ -80,16 +80,43 @@ OpCase sum_squares(int64_t size) {
   return {call, {}, {sample_normal({size}, 1)}};
 }
 
-OpCase adamw(int64_t size, at::ScalarType type) {
+OpCase adam(int64_t size, at::ScalarType type, bool plain) {
   const auto call = [=](const OpSet& ops, const Tensors&, const Weights& weights) -> Tensors {
     const at::Tensor& master = weights[0].value;
     const params::Buffers flat{master, master.to(unless_exact(master, type)), master.clone()};
-    const auto state = master.new_zeros({2, size});
+    const auto state = master.new_zeros({3, size});
+    Adam adam{
+        .m = state[0], .v = state[1], .beta1 = 0.9, .beta2 = 0.99, .root_scale = 3, .eps = 1e-3};
+    Descent descent{.step = 0.1, .decay = 0.03};
+    if (!plain) {
+      adam = {state[0], state[1], 0.9, 0.99, 1, 0.8, 0.2, 1e-4, 1e-3, 3, 1e-3, /*atan=*/true};
+      descent = {.step = 0.1, .decay = 0.03, .z = state[2], .beta = 0.9, .share = 0.3};
+    }
+    at::Tensor sums;
     for (int64_t count = 1; count <= 4; ++count) {
       flat.grad.copy_(sample_normal({size}, 10 + count));
-      ops.adamw(flat, state[0], state[1], {0.1, 0.9, 0.99, 1e-3, 0.3, count, count < 4 ? 0.5 : 1});
+      adam.grad_scale = count < 4 ? 0.5 : 1;
+      sums = ops.adam_sums(flat.grad, adam, /*of_directions=*/true);
+      ops.adam(flat, adam, descent);
     }
-    return {master, state[0], state[1], flat.compute - master.to(flat.compute)};
+    return {master, state[0], state[1], state[2], flat.compute - master.to(flat.compute), sums};
+  };
+  return {call, {}, {sample_normal({size}, 1)}};
+}
+
+OpCase descend(int64_t size) {
+  const auto call = [](const OpSet& ops, const Tensors&, const Weights& weights) -> Tensors {
+    const at::Tensor& master = weights[0].value;
+    ops.descend({master, master}, weights[1].value, {.step = 0.1, .decay = 0.3, .cautious = true});
+    return {master};
+  };
+  return {call, {}, {sample_normal({size}, 1), sample_normal({size}, 2)}};
+}
+
+OpCase fill_normal(int64_t size) {
+  const auto call = [](const OpSet& ops, const Tensors&, const Weights& weights) -> Tensors {
+    ops.fill_normal(weights[0].value, /*key=*/0x1234'5678'ffff'ff00);
+    return {weights[0].value};
   };
   return {call, {}, {sample_normal({size}, 1)}};
 }
@@ -163,7 +190,10 @@ std::vector<std::pair<std::string, OpCase>> standard(at::ScalarType type) {
       {"swiglu_mlp", swiglu_mlp(200, 96, 0.25, type)},
       {"head_loss", head_loss(70, 1000, 0.25, {0.25, 0.1, 32}, type)},
       {"sum_squares", sum_squares(100'003)},
-      {"adamw", adamw(40'003, type)},
+      {"adamw", adam(40'003, type, /*plain=*/true)},
+      {"adamw (every option)", adam(40'003, type, /*plain=*/false)},
+      {"descend", descend(40'003)},
+      {"fill_normal", fill_normal(40'003)},
       {"round_stochastically", round_stochastically(40'003)},
   };
 }

@@ -15,8 +15,11 @@ OpCase swiglu_mlp(int64_t rows, int64_t hidden, double gain, at::ScalarType type
 OpCase head_loss(int64_t rows, int64_t vocab, double gain, LossOptions options,
                  at::ScalarType type);
 OpCase sum_squares(int64_t size);
-/// Four steps. The outputs are the weights, both moments, and the copy's error of rounding.
-OpCase adamw(int64_t size, at::ScalarType type);
+/// Four steps. The outputs are the weights, the state, the copy's error of rounding, and the sums.
+/// `plain` is AdamW; otherwise every option is on.
+OpCase adam(int64_t size, at::ScalarType type, bool plain);
+OpCase descend(int64_t size);
+OpCase fill_normal(int64_t size);
 
 /// The output is the error of rounding, so any other choice of a neighbour shows.
 OpCase round_stochastically(int64_t size);

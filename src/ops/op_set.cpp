@@ -17,7 +17,10 @@ constexpr OpSet make_set(Kernels kernels) {
       {"swiglu_mlp", pick(swiglu_mlp, swiglu_mlp_portable, swiglu_mlp_reference)},
       {"head_loss", pick(head_loss, head_loss_portable, head_loss_reference)},
       {"sum_squares", pick(sum_squares, sum_squares_portable, sum_squares_reference)},
-      {"adamw", pick(adamw, adamw_portable, adamw_reference)},
+      {"descend", pick(descend, descend_reference, descend_reference)},
+      {"adamw", pick(adam, adam_portable, adam_reference)},
+      {"adam_sums", pick(adam_sums, adam_sums_reference, adam_sums_reference)},
+      {"fill_normal", pick(fill_normal, fill_normal_reference, fill_normal_reference)},
       {"round_stochastically",
        pick(round_stochastically, round_stochastically_reference, round_stochastically_reference)},
   };

@@ -6,9 +6,9 @@
 #include "ops/flat_update.h"
 #include "ops/head_loss.h"
 #include "ops/linear.h"
+#include "ops/noise.h"
 #include "ops/qkv_rotary.h"
 #include "ops/rms_norm.h"
-#include "ops/rounding.h"
 #include "ops/runtime.h"
 #include "ops/swiglu_mlp.h"
 
@@ -39,7 +39,10 @@ struct OpSet {
   Op<decltype(ops::swiglu_mlp)> swiglu_mlp;
   Op<decltype(ops::head_loss)> head_loss;
   Op<decltype(ops::sum_squares)> sum_squares;
-  Op<decltype(ops::adamw)> adamw;
+  Op<decltype(ops::descend)> descend;
+  Op<decltype(ops::adam)> adam;
+  Op<decltype(ops::adam_sums)> adam_sums;
+  Op<decltype(ops::fill_normal)> fill_normal;
   Op<decltype(ops::round_stochastically)> round_stochastically;
 };
 

@@ -2,7 +2,7 @@
 
 #include <ATen/TensorOperators.h>
 
-#include "ops/cpu/rounding.h"
+#include "ops/cpu/noise.h"
 
 namespace ingot::ops {
 

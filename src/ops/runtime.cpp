@@ -4,10 +4,12 @@
 #include <ATen/Parallel.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/gpus.h"
 #include "base/process.h"
+#include "base/units.h"
 #include "ops/cpu/threads.h"
 #include "ops/device.h"
 #include "params/allocator.h"
@@ -15,21 +17,24 @@
 namespace ingot::ops {
 namespace {
 
+int64_t gpu_count() { return std::max<int64_t>(std::ssize(gpu_driver().gpus), 1); }
+
 /// Under auto, a GPU that cannot be used is an error: a run meant for it would crawl on the CPU.
-c10::Device choose_device(const config::Auto<DeviceKind>& wanted) {
+c10::Device choose_device(const config::Auto<DeviceKind>& wanted, int64_t seat) {
   if (wanted ? wanted == DeviceKind::kCpu : !gpu_driver().shows_gpu()) return c10::kCPU;
-  if (const auto problem = gpu_problem()) throw InputError(*problem);
-  return kGpu;
+  const c10::Device gpu(c10::kCUDA, static_cast<c10::DeviceIndex>(seat % gpu_count()));
+  if (const auto problem = gpu_problem(gpu)) throw InputError(*problem);
+  return gpu;
 }
 
 bool multiplies_in_bf16(Precision precision) {
   return precision == Precision::kBf16Mixed || precision == Precision::kBf16;
 }
 
-void set_gpu_arithmetic(Precision precision, bool deterministic) {
-  if (multiplies_in_bf16(precision) && !has_native_bf16(kGpu)) {
+void set_gpu_arithmetic(c10::Device gpu, Precision precision, bool deterministic) {
+  if (multiplies_in_bf16(precision) && !has_native_bf16(gpu)) {
     throw InputError({.key = "train.precision",
-                      .cause = fmt::format("the GPU ({}) has no bf16", device_name(kGpu)),
+                      .cause = fmt::format("the GPU ({}) has no bf16", device_name(gpu)),
                       .fix = "use fp32"});
   }
   at::Context& context = at::globalContext();
@@ -41,15 +46,25 @@ void set_gpu_arithmetic(Precision precision, bool deterministic) {
   if (deterministic) ::setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
 }
 
+Runtime runtime_of(const RuntimeConfig& config, c10::Device device, double memory_bytes) {
+  const Precision precision = config.precision.value();
+  return {.device = device,
+          .compute_type = multiplies_in_bf16(precision) ? c10::kBFloat16 : c10::kFloat,
+          .kernels = config.kernels,
+          .weight_type = precision == Precision::kBf16 ? c10::kBFloat16 : c10::kFloat,
+          .memory_bytes = memory_bytes};
+}
+
 }  // namespace
 
 void RuntimeConfig::describe_machine(config::Keys& key) {
   key("device", device,
-      "Where the model runs. auto is the first NVIDIA GPU if one is visible, and an error if that "
+      "Where the model runs. auto is an NVIDIA GPU if one is visible, and an error if that "
       "cannot be used.")
       .incidental();
   key("threads", threads,
-      "CPU threads; auto is OMP_NUM_THREADS if set, else the physical cores that ingot may use.")
+      "CPU threads of each rank; auto is OMP_NUM_THREADS if set, else its share of the physical "
+      "cores that ingot may use.")
       .at_least(1)
       .at_most(1024)
       .incidental();
@@ -70,22 +85,29 @@ void RuntimeConfig::describe_arithmetic(config::Keys& key) {
       .incidental();
 }
 
-Runtime RuntimeConfig::start() {
-  const c10::Device chosen = choose_device(device);
+Runtime RuntimeConfig::start(const parallel::Seat& seat) {
+  const c10::Device chosen = choose_device(device, seat.index);
   device = chosen.is_cpu() ? DeviceKind::kCpu : DeviceKind::kCuda;
-  threads = threads.value_or(std::getenv("OMP_NUM_THREADS") != nullptr ? cpu::thread_count()
-                                                                       : usable_cores());
+  threads = threads.value_or(std::getenv("OMP_NUM_THREADS") != nullptr
+                                 ? cpu::thread_count()
+                                 : std::max<int64_t>(usable_cores() / seat.on_cores, 1));
   precision =
       precision.value_or(has_native_bf16(chosen) ? Precision::kBf16Mixed : Precision::kFp32);
-  if (!chosen.is_cpu()) set_gpu_arithmetic(*precision, deterministic);
+  if (!chosen.is_cpu()) set_gpu_arithmetic(chosen, *precision, deterministic);
   // Only in this mode does MKL promise the same bits from run to run.
   ::setenv("MKL_CBWR", "AUTO", /*replace=*/0);
   at::set_num_threads(static_cast<int>(*threads));
   params::install_caching_allocator();
-  return {.device = chosen,
-          .compute_type = multiplies_in_bf16(*precision) ? c10::kBFloat16 : c10::kFloat,
-          .kernels = kernels,
-          .weight_type = precision == Precision::kBf16 ? c10::kBFloat16 : c10::kFloat};
+  const int64_t sharers = chosen.is_cpu() ? seat.on_host : ceil_div(seat.on_host, gpu_count());
+  return runtime_of(*this, chosen, ops::memory_bytes(chosen) / static_cast<double>(sharers));
+}
+
+Runtime RuntimeConfig::imagine(double memory_bytes) {
+  device = device.value_or(DeviceKind::kCuda);
+  const bool cpu = device == DeviceKind::kCpu;
+  threads = threads.value_or(usable_cores());
+  precision = precision.value_or(cpu ? Precision::kFp32 : Precision::kBf16Mixed);
+  return runtime_of(*this, cpu ? c10::Device(c10::kCPU) : kGpu, memory_bytes);
 }
 
 }  // namespace ingot::ops

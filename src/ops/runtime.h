@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/keys.h"
+#include "parallel/mesh.h"
 
 // Where and in what type the ops run.
 namespace ingot::ops {
@@ -28,6 +29,7 @@ struct Runtime {
   c10::ScalarType compute_type = c10::kFloat;
   Kernels kernels = Kernels::kAuto;
   c10::ScalarType weight_type = c10::kFloat;  // and that of their gradients
+  double memory_bytes = 0;                    // this rank's share of the device
 };
 
 /// The keys of every command that runs a model.
@@ -43,8 +45,12 @@ struct RuntimeConfig {
   void describe_arithmetic(config::Keys& key);
 
   /// Settles each `auto`, starts the device, sets the thread count and installs the caching
-  /// allocator. A GPU that is wanted but cannot be used is an InputError.
-  Runtime start();
+  /// allocator. A GPU that is wanted but cannot be used is an InputError. The ranks of a host take
+  /// its GPUs in turn, and share out its cores.
+  Runtime start(const parallel::Seat& seat = {});
+  /// Settles each `auto` for a device of this size that is not here, and so cannot run anything. It
+  /// is a GPU with bf16, unless `device` says otherwise.
+  Runtime imagine(double memory_bytes);
 };
 
 }  // namespace ingot::ops

@@ -1,25 +1,45 @@
-// AdamW (Loshchilov and Hutter), as torch.optim.AdamW computes it.
+// AdamW (Loshchilov and Hutter), as torch.optim.AdamW computes it, and with Optax's Nesterov form.
+#include <cmath>
+
 #include "optim/algorithm.h"
 
 namespace ingot::optim {
 namespace {
 
-void apply(const Span& span, const Update& update, const ops::OpSet& ops) {
-  const Hyper& hyper = span.hyper;
-  ops.adamw(span.buffers, span.state[0], span.state[1],
-            {
-                .lr = hyper.lr.value() * update.rate_factor,
-                .beta1 = hyper.betas[0],
-                .beta2 = hyper.betas[1],
-                .eps = hyper.eps,
-                .weight_decay = hyper.weight_decay,
-                .count = update.count,
-                .grad_scale = update.grad_scale,
-            });
+void apply_adamw(const Span& span, const Update& update) {
+  const Hyper& hyper = update.hyper;
+  const auto [beta1, beta2] = hyper.betas;
+  const double correction = bias_correction(beta1, update.count);
+  ops::Adam adam{.m = span.find(kMomentum),
+                 .v = span.state.at("v"),
+                 .beta1 = beta1,
+                 .beta2 = beta2,
+                 .grad_scale = update.grad_scale,
+                 .m_share = 1 / correction,
+                 .root_scale = 1 / std::sqrt(bias_correction(beta2, update.count)),
+                 .eps = hyper.eps.value()};
+  if (hyper.nesterov.value()) {
+    adam.m_share = beta1 / bias_correction(beta1, update.count + 1);
+    adam.grad_share = (1 - beta1) / correction;
+  }
+  update.ops.adam(span.buffers, adam,
+                  descent_of(span, update, update.lr(), update.lr() * hyper.weight_decay.value()));
 }
 
 }  // namespace
 
-Algorithm adamw() { return {.name = "adamw", .state = {"m", "v"}, .apply = apply}; }
+std::vector<StateSpec> adam_state(const Dims& shape, const Hyper& hyper) {
+  auto state = momentum_state(shape, hyper, hyper.betas[0]);
+  state.push_back({"v", shape, hyper.state_dtype});
+  return state;
+}
+
+Algorithm adamw() {
+  return {.name = "adamw",
+          .keys = {"betas", "eps", "nesterov"},
+          .default_rate = [](double rate) { return rate; },
+          .state = adam_state,
+          .apply = apply_adamw};
+}
 
 }  // namespace ingot::optim

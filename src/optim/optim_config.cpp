@@ -4,7 +4,6 @@
 
 #include <set>
 
-#include "base/console.h"
 #include "base/error.h"
 #include "base/pattern.h"
 #include "optim/algorithm.h"
@@ -36,7 +35,10 @@ optim::Group Codec<optim::Group>::read(const Value& value, const std::string& ke
   }
   for (const auto& declared : Keys::of(hyper).list()) {
     const Value* given = value.find(declared.name);
-    if (given != nullptr && !given->is("auto")) group.overrides[declared.name] = declared.write();
+    if (given == nullptr || given->is("auto")) continue;
+    Value* place = &group.overrides;
+    for (const auto& part : split_path(declared.name)) place = &(*place)[part];
+    *place = declared.write();
   }
   return group;
 }
@@ -54,71 +56,97 @@ Value Codec<optim::Group>::write(const optim::Group& group) {
 namespace ingot::optim {
 namespace {
 
-/// A tied matrix answers to both of its names and roles.
+/// A tied matrix has both roles.
 bool takes(const Group& group, size_t index, const params::ParameterSpec& spec) {
   const bool tied = !spec.tied_name.empty();
-  if (group.role && group.role != spec.role && !(tied && group.role == params::Role::kHead)) {
-    return false;
-  }
-  if (!group.match) return true;
+  const bool has_role =
+      !group.role || group.role == spec.role || (tied && group.role == params::Role::kHead);
+  if (!group.match) return has_role;
   const auto key = fmt::format("optim.groups.{}.match", index);
-  return pattern_matches(*group.match, spec.name, key) ||
-         (tied && pattern_matches(*group.match, spec.tied_name, key));
+  return answers_to(spec, *group.match, key) && has_role;
+}
+
+/// Copies the keys of `from` that `wanted` picks, unless they are auto.
+template <class From, class Filter>
+void copy_keys(From from, Hyper& to, const Filter& wanted) {
+  auto values = config::Value::map();
+  for (const auto& key : config::Keys::of(from).list()) {
+    if (wanted(key.name) && !key.write().is("auto")) values[key.name] = key.write();
+  }
+  config::Keys::of(to).read(values);
 }
 
 }  // namespace
 
-void Hyper::describe(config::Keys& key) {
-  key("name", name, "The optimizer.").one_of(algorithm_names());
-  key("lr", lr, "The peak rate; auto falls with the width, and is lower for pretrained weights.")
+bool answers_to(const params::ParameterSpec& spec, const std::string& pattern,
+                const std::string& key) {
+  return pattern_matches(pattern, spec.name, key) ||
+         (!spec.tied_name.empty() && pattern_matches(pattern, spec.tied_name, key));
+}
+
+bool is_inherited(const std::string& key) {
+  static const std::set<std::string> keys{"lr",           "betas",          "eps",
+                                          "weight_decay", "normalize_grad", "skip_nonfinite",
+                                          "state_dtype",  "momentum_dtype", "rounding"};
+  return keys.contains(key);
+}
+
+void Companion::describe(config::Keys& key) {
+  key("lr", lr,
+      "The rate of the tensors that go to AdamW in a run of another optimizer; auto is optim.lr if "
+      "that is given, else AdamW's usual rate.")
       .at_least(0);
-  key("betas", betas, "Decay of the first and second moments.").at_least(0).below(1);
-  key("eps", eps, "Added to the root of the second moment.").above(0);
-  key("weight_decay", weight_decay,
-      "Decoupled decay of tensors with two or more dimensions. Written in a group, it applies to "
-      "all of the group's tensors.")
-      .at_least(0);
-  key("skip_nonfinite", skip_nonfinite,
-      "A tensor whose gradient is not finite sits that step out, where otherwise the run would "
-      "stop.")
-      .incidental();
-  key("state_dtype", state_dtype, "The type of the moments; auto is that of the weights.");
-  key("rounding", rounding,
-      "How weights and moments in bf16 are stored. nearest loses small changes, and kahan carries "
-      "them over in one more buffer.");
+  key("betas", betas, "The same for betas; auto is optim's.").at_least(0).below(1);
+  key("eps", eps, "The same for eps.").above(0);
+  key("weight_decay", weight_decay, "The same for weight_decay.").at_least(0);
+  key("nesterov", nesterov, "The same for nesterov; auto is false.");
 }
 
 void OptimConfig::describe(config::Keys& key) {
   base.describe(key);
+  key.section("adamw", adamw);
+  key("schedule_free", schedule_free,
+      "Average the weights in place of momentum and a decaying rate. Validation and the saved "
+      "model use the average.");
+  key("schedule_free_power", schedule_free_power,
+      "A step weighs in the average as this power of the largest rate so far.")
+      .at_least(0);
+  key("offload", offload, "Keep the optimizer's state in host memory, and update on the GPU.")
+      .incidental();
   key("groups", groups,
       "Other optim keys for some tensors. match is a regular expression found anywhere in a "
       "tensor's name; role is embedding, head, matrix or vector. The first group that fits wins.");
 }
 
-std::optional<size_t> OptimConfig::group_of(const params::ParameterSpec& spec) const {
+Membership OptimConfig::membership_of(const params::ParameterSpec& spec) const {
+  const auto suits = [&](const std::string& name) {
+    return algorithm_named(name).takes_all ||
+           (spec.role == params::Role::kMatrix && spec.shape.size() == 2);
+  };
+  std::optional<Membership> first;
+  // All patterns are tried, so that a bad one is refused wherever it stands.
   for (size_t index = 0; index < groups.size(); ++index) {
-    if (takes(groups[index], index, spec)) return index;
+    const config::Value* own = groups[index].overrides.find("name");
+    const std::string& name = own != nullptr ? own->text : base.name;
+    if (takes(groups[index], index, spec) && suits(name) && !first) first = {index, name};
   }
-  return std::nullopt;
+  return first.value_or(Membership{std::nullopt, suits(base.name) ? base.name : "adamw"});
 }
 
-Hyper OptimConfig::hyper_of(const params::ParameterSpec& spec) const {
+Hyper OptimConfig::hyper_of(const Membership& membership, bool is_vector) const {
   Hyper hyper = base;
-  if (spec.shape.size() < 2) hyper.weight_decay = 0;
-  if (const auto index = group_of(spec)) config::Keys::of(hyper).read(groups[*index].overrides);
+  if (membership.algorithm != base.name) {
+    hyper = {.name = membership.algorithm};
+    copy_keys(base, hyper, is_inherited);
+    if (hyper.name == "adamw") copy_keys(adamw, hyper, [](const std::string&) { return true; });
+  }
+  const Algorithm& algorithm = algorithm_named(hyper.name);
+  hyper.eps = hyper.eps.value_or(algorithm.eps);
+  hyper.nesterov = hyper.nesterov.value_or(algorithm.nesterov);
+  hyper.weight_decay = is_vector ? 0 : hyper.weight_decay.value_or(algorithm.weight_decay);
+  if (membership.group) config::Keys::of(hyper).read(groups[*membership.group].overrides);
+  if (schedule_free) hyper.averaging_beta = std::exchange(hyper.betas[0], 0);
   return hyper;
-}
-
-void OptimConfig::check_groups(const std::vector<params::UnitSpec>& units) const {
-  std::set<std::optional<size_t>> used;
-  for (const auto& unit : units) {
-    for (const auto& spec : unit) used.insert(group_of(spec));
-  }
-  for (size_t index = 0; index < groups.size(); ++index) {
-    if (used.contains(index)) continue;
-    takes({.match = groups[index].match}, index, {});
-    console::warn(fmt::format("optim.groups.{} takes no tensor; `ingot plan` lists them", index));
-  }
 }
 
 }  // namespace ingot::optim

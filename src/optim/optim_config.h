@@ -1,36 +1,13 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "config/keys.h"
+#include "optim/hyper.h"
 #include "params/spec.h"
 
 namespace ingot::optim {
-
-enum class Rounding { kStochastic, kNearest, kKahan };
-enum class StateType { kFp32, kBf16 };
-
-inline std::vector<std::string> spellings(Rounding /*tag*/) {
-  return {"stochastic", "nearest", "kahan"};
-}
-inline std::vector<std::string> spellings(StateType /*tag*/) { return {"fp32", "bf16"}; }
-
-/// The keys that `optim` sets for all tensors, and a group for some.
-struct Hyper {
-  std::string name = "adamw";
-  config::Auto<double> lr;
-  std::array<double, 2> betas{0.9, 0.95};
-  double eps = 1e-8;
-  double weight_decay = 0.1;
-  bool skip_nonfinite = false;
-  config::Auto<StateType> state_dtype;
-  Rounding rounding = Rounding::kStochastic;
-
-  void describe(config::Keys& key);
-};
 
 struct Group {
   std::optional<std::string> match;
@@ -38,19 +15,48 @@ struct Group {
   config::Value overrides = config::Value::map();  // keys of Hyper, as written
 };
 
+/// AdamW's own keys in a run of another optimizer. `auto` is what a group would inherit.
+struct Companion {
+  config::Auto<double> lr;
+  config::Auto<std::array<double, 2>> betas;
+  config::Auto<double> eps;
+  config::Auto<double> weight_decay;
+  config::Auto<bool> nesterov;
+
+  void describe(config::Keys& key);
+};
+
+/// Where a tensor's keys come from.
+struct Membership {
+  std::optional<size_t> group;
+  std::string algorithm;
+
+  auto operator<=>(const Membership&) const = default;
+};
+
 struct OptimConfig {
   Hyper base;
+  Companion adamw;
+  bool schedule_free = false;
+  double schedule_free_power = 2;
+  bool offload = false;
   std::vector<Group> groups;
 
   void describe(config::Keys& key);
 
-  /// The index of the first group that takes `spec`, if any does.
-  std::optional<size_t> group_of(const params::ParameterSpec& spec) const;
-  /// What applies to `spec`. `base.lr` must be set.
-  Hyper hyper_of(const params::ParameterSpec& spec) const;
-  /// Refuses a bad pattern, and warns of each group that takes no tensor.
-  void check_groups(const std::vector<params::UnitSpec>& units) const;
+  /// The first group that matches `spec` and whose optimizer takes it; else `optim` itself, or
+  /// AdamW.
+  Membership membership_of(const params::ParameterSpec& spec) const;
+  /// With every `auto` but the types settled. `base.lr` must be set.
+  Hyper hyper_of(const Membership& membership, bool is_vector) const;
 };
+
+/// Whether the regular expression of the config key `key` is found in a name of the tensor.
+bool answers_to(const params::ParameterSpec& spec, const std::string& pattern,
+                const std::string& key);
+
+/// Whether a group of another optimizer takes this key from `optim`.
+bool is_inherited(const std::string& key);
 
 }  // namespace ingot::optim
 

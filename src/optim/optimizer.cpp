@@ -1,85 +1,91 @@
 #include "optim/optimizer.h"
 
+#include <ATen/TensorOperators.h>
+
 #include <algorithm>
 #include <cmath>
-#include <span>
 
-#include "optim/narrow_update.h"
+#include "optim/norms.h"
+#include "params/tensors.h"
 
 namespace ingot::optim {
-namespace {
 
-at::ScalarType state_type(const Hyper& hyper, at::ScalarType weight_type) {
-  if (!hyper.state_dtype) return weight_type;
-  return hyper.state_dtype == StateType::kFp32 ? at::kFloat : at::kBFloat16;
+at::Tensor Average::of(const at::Tensor& y, const at::Tensor& z) const {
+  return z.to(y.device()).lerp(y, 1 / beta);
 }
 
-std::vector<std::string> state_names(const Hyper& hyper, at::ScalarType weight_type) {
-  auto names = algorithm_named(hyper.name).state;
-  if (hyper.rounding == Rounding::kKahan && weight_type != at::kFloat)
-    names.emplace_back(kCarryState);
-  return names;
-}
-
-bool is_narrow(const Span& span) {
-  const at::ScalarType weight_type = span.buffers.master.scalar_type();
-  return weight_type != at::kFloat || state_type(span.hyper, weight_type) != at::kFloat;
-}
-
-}  // namespace
-
-Optimizer::Optimizer(const OptimConfig& config, const params::Store& store, const ops::OpSet& ops,
+Optimizer::Optimizer(const OptimConfig& config, const params::Store& store, ops::Kernels kernels,
                      uint64_t seed)
-    : ops_(&ops), seed_(seed) {
+    : store_(&store),
+      ops_(&ops::op_set(kernels, store.options().home())),
+      seed_(seed),
+      offload_(config.offload),
+      averaging_power_(config.schedule_free_power) {}
+
+Trainee Optimizer::enrol(const Subject& subject) const {
   const Activity activity("optimizer state");
-  const at::ScalarType weight_type = store.options().weight_type;
-  const auto kind_of = [&](const params::Parameter& parameter) {
-    return std::tuple(parameter.unit, config.group_of(parameter.spec), parameter.spec.shape.size());
+  const params::StoreOptions& options = store_->options();
+  const auto zeros = [&](const StateSpec& state, at::IntArrayRef shape) {
+    const at::ScalarType type = type_of(state, options.weight_type);
+    return offload_ || state.on_host ? tensors::empty_beside(shape, type, options.home()).zero_()
+                                     : tensors::zeros(shape, type, options.home());
   };
-  const auto& parameters = store.parameters();
-  for (auto first = parameters.begin(); first != parameters.end();) {
-    const auto end = std::find_if(
-        first, parameters.end(),
-        [&, kind = kind_of(*first)](const auto& other) { return kind_of(other) != kind; });
-    const std::span members(first, end);
-    const int64_t size = members.back().offset + members.back().spec.size() - first->offset;
-    const Hyper hyper = config.hyper_of(first->spec);
-    const auto names = state_names(hyper, weight_type);
-    Run& run = runs_.emplace_back(
-        Run{{.buffers = store.units()[first->unit].view(first->offset, {size}), .hyper = hyper}});
-    while (run.whole.state.size() < names.size()) {
-      run.whole.state.push_back(
-          run.whole.buffers.master.new_zeros({size}, state_type(hyper, weight_type)));
+  Trainee trainee{subject};
+  for (size_t index = 0; index < subject.members.size(); ++index) {
+    auto& [parameter, state] = trainee.members.emplace_back();
+    parameter = &store_->parameter(subject.members[index].name);
+    for (const StateSpec& spec : subject.member_state(index, options.weight_type)) {
+      state[spec.name] = zeros(spec, parameter->kept.master.sizes());
     }
-    for (const auto& member : members) {
-      const int64_t offset = member.offset - first->offset;
-      Span own{.buffers = run.whole.buffers.view(offset, {member.spec.size()}), .hyper = hyper};
-      for (size_t index = 0; index < names.size(); ++index) {
-        own.state.push_back(run.whole.state[index].narrow(0, offset, member.spec.size()));
-        state_.emplace_back(member.spec.name + "/" + names[index],
-                            own.state.back().view(member.spec.shape));
-      }
-      run.members.emplace_back(member.spec.name, std::move(own));
+  }
+  if (subject.owner != options.groups.all->rank()) return trainee;
+  for (const StateSpec& spec : subject.whole_state())
+    trainee.whole[spec.name] = zeros(spec, spec.shape);
+  return trainee;
+}
+
+void Optimizer::start_afresh(const Subject& subject, int64_t step) {
+  for (const auto& member : subject.members) {
+    if (step > 0) history_.missed_steps[member.name] = step;
+    history_.averages.erase(member.name);
+  }
+}
+
+void Optimizer::train(const std::vector<Subject>& subjects, int64_t step) {
+  std::map<std::string, Trainee> earlier;
+  for (Trainee& trainee : std::exchange(trainees_, {})) {
+    const std::string name = trainee.subject.name();
+    earlier.emplace(name, std::move(trainee));
+  }
+  for (const Subject& subject : subjects) {
+    const auto known = earlier.find(subject.name());
+    if (known != earlier.end() && known->second.subject.shape == subject.shape) {
+      trainees_.push_back(std::move(known->second));
+    } else {
+      trainees_.push_back(enrol(subject));
+      start_afresh(subject, step);
     }
-    first = end;
   }
 }
 
 GradientCheck Optimizer::check_gradients() const {
-  const auto squares = runs_.front().whole.buffers.grad.new_zeros({}, at::kDouble);
-  for (const Run& run : runs_) squares.add_(ops_->sum_squares(run.whole.buffers.grad));
-  GradientCheck check{.norm = std::sqrt(squares.item<double>())};
-  if (std::isfinite(check.norm)) return check;
-
+  ops::Tensors parts;
+  for (const Trainee& trainee : trainees_) {
+    for (const auto& member : trainee.members) parts.push_back(member.parameter->kept.grad);
+  }
+  const auto squares = squared_norms(parts, store_->options().groups, *ops_);
+  auto square = squares.begin();
+  GradientCheck check;
   double sum = 0;
-  for (const Run& run : runs_) {
-    for (const auto& [name, span] : run.members) {
-      const auto own = ops_->sum_squares(span.buffers.grad).item<double>();
-      if (!std::isfinite(own) && span.hyper.skip_nonfinite) {
-        check.skipped.push_back(name);
+  for (const Trainee& trainee : trainees_) {
+    for (const auto& member : trainee.subject.members) {
+      const double own = *square++;
+      check.norms[member.name] = std::sqrt(own);
+      if (!std::isfinite(own) && trainee.subject.hyper.skip_nonfinite) {
+        check.skipped.push_back(member.name);
         continue;
       }
-      if (!std::isfinite(own) && check.bad_tensor.empty()) check.bad_tensor = name;
+      if (!std::isfinite(own) && check.bad_tensor.empty()) check.bad_tensor = member.name;
       sum += own;
     }
   }
@@ -87,53 +93,90 @@ GradientCheck Optimizer::check_gradients() const {
   return check;
 }
 
-int64_t Optimizer::missed(const std::string& name) const {
-  const auto found = missed_steps.find(name);
-  return found == missed_steps.end() ? 0 : found->second;
+Task Optimizer::task_of(const Trainee& trainee, const StepUpdate& step,
+                        const GradientCheck& gradients) {
+  const Hyper& hyper = trainee.subject.hyper;
+  const double clipping = step.clip > 0 ? std::min(1.0, step.clip / (gradients.norm + 1e-6)) : 1;
+  Task task{&trainee};
+  for (const auto& [parameter, state] : trainee.members) {
+    const std::string& name = parameter->spec.name;
+    const auto missed = history_.missed_steps.find(name);
+    Update update{
+        .hyper = hyper,
+        .ops = *ops_,
+        .random = Random(seed_, "update").fork(step.step).fork(name),
+        .size = parameter->spec.size(),
+        .count = step.step - (missed == history_.missed_steps.end() ? 0 : missed->second),
+        .step = step.schedule_step,
+        .steps = step.schedule_steps,
+        .rate_factor = step.rate_factor,
+        .grad_scale = clipping,
+    };
+    if (hyper.normalize_grad) update.grad_scale /= gradients.norms.at(name) * clipping + 1e-12;
+    if (hyper.averaging_beta > 0) {
+      if (!history_.averages.contains(name)) state.at(kIterate).copy_(parameter->kept.master);
+      Average& average = history_.averages[name];
+      average.beta = hyper.averaging_beta;
+      average.top_rate = std::max(average.top_rate, update.lr());
+      const double weight = std::pow(average.top_rate, averaging_power_);
+      average.total_weight += weight;
+      update.averaging_share = weight > 0 ? weight / average.total_weight : 0;
+    }
+    task.updates.push_back(update);
+  }
+  return task;
 }
 
-void Optimizer::apply(const StepUpdate& update) {
-  const auto is_skipped = [&](const std::string& name) {
-    return std::ranges::find(update.skipped, name) != update.skipped.end();
+void Optimizer::apply(const StepUpdate& update, const GradientCheck& gradients) {
+  store_->release_weights();
+  const auto is_skipped = [&](const params::ParameterSpec& member) {
+    return std::ranges::count(gradients.skipped, member.name) > 0;
   };
-  const auto update_of = [&](const std::string& name) {
-    return Update{update.step - missed(name), update.rate_factor, update.grad_scale};
-  };
-  for (const Run& run : runs_) {
-    const Algorithm& algorithm = algorithm_named(run.whole.hyper.name);
-    const std::string& leader = run.members.front().first;
-    const bool in_step = std::ranges::all_of(run.members, [&](const auto& member) {
-      return !is_skipped(member.first) && missed(member.first) == missed(leader);
+  std::vector<Task> elementwise;
+  std::vector<Task> whole;
+  for (const Trainee& trainee : trainees_) {
+    const Subject& subject = trainee.subject;
+    if (std::ranges::any_of(subject.members, is_skipped)) {
+      for (const auto& member : subject.members) ++history_.missed_steps[member.name];
+    } else {
+      (subject.algorithm->is_elementwise() ? elementwise : whole)
+          .push_back(task_of(trainee, update, gradients));
+    }
+  }
+  run_elementwise(elementwise, *store_);
+  run_whole(whole, *store_);
+}
+
+void Optimizer::with_final_weights(const std::function<void()>& work) const {
+  if (history_.averages.empty()) {
+    work();
+    return;
+  }
+  // Their memory serves for the live weights.
+  store_->drop_gradients();
+  std::map<const params::Parameter*, std::pair<at::Tensor, at::Tensor>> live_and_iterate;
+  for (const Trainee& trainee : trainees_) {
+    for (const auto& [parameter, state] : trainee.members) {
+      if (!history_.averages.contains(parameter->spec.name)) continue;
+      live_and_iterate[parameter] = {parameter->kept.master.clone(), state.at(kIterate)};
+    }
+  }
+  const auto use = [&](bool averaged) {
+    store_->fill([&](const params::Parameter& parameter) {
+      if (!live_and_iterate.contains(&parameter)) return;
+      const auto& [y, z] = live_and_iterate.at(&parameter);
+      parameter.kept.master.copy_(averaged ? history_.averages.at(parameter.spec.name).of(y, z)
+                                           : y);
     });
-    if (in_step && !is_narrow(run.whole)) {
-      algorithm.apply(run.whole, update_of(leader), *ops_);
-      continue;
-    }
-    for (const auto& [name, span] : run.members) {
-      if (is_skipped(name)) {
-        ++missed_steps[name];
-      } else if (is_narrow(span)) {
-        const auto random = Random(seed_, "rounding").fork(update.step).fork(name);
-        apply_narrow(algorithm, span, update_of(name), random, *ops_);
-      } else {
-        algorithm.apply(span, update_of(name), *ops_);
-      }
-    }
+  };
+  try {
+    use(/*averaged=*/true);
+    work();
+  } catch (...) {
+    use(/*averaged=*/false);
+    throw;
   }
-}
-
-double state_bytes(const OptimConfig& config, const std::vector<params::UnitSpec>& units,
-                   at::ScalarType weight_type) {
-  double bytes = 0;
-  for (const auto& unit : units) {
-    for (const auto& spec : unit) {
-      const Hyper hyper = config.hyper_of(spec);
-      const size_t each =
-          state_names(hyper, weight_type).size() * c10::elementSize(state_type(hyper, weight_type));
-      bytes += static_cast<double>(spec.size()) * static_cast<double>(each);
-    }
-  }
-  return bytes;
+  use(/*averaged=*/false);
 }
 
 }  // namespace ingot::optim

@@ -3,13 +3,15 @@
 #include <map>
 #include <vector>
 
-#include "optim/algorithm.h"
+#include "optim/task.h"
+#include "params/sliced_files.h"
 
 namespace ingot::optim {
 
 /// The gradients of a step, before anything is applied.
 struct GradientCheck {
   double norm = 0;  // over the tensors that are not skipped, a tied one once
+  std::map<std::string, double> norms;
   /// Tensors whose gradient is not finite, and which `skip_nonfinite` lets sit this step out.
   std::vector<std::string> skipped;
   /// The first of the others whose gradient is not finite; "" if there is none.
@@ -17,47 +19,74 @@ struct GradientCheck {
 };
 
 struct StepUpdate {
-  int64_t step;        // of the run, from 1
+  int64_t step;  // of the run, from 1
+  int64_t schedule_step;
+  int64_t schedule_steps;
   double rate_factor;  // the schedule's
-  double grad_scale;   // clipping's
-  std::vector<std::string> skipped;
+  double clip;         // the largest norm; 0 is off
 };
 
-/// Gives each parameter of a store its group's algorithm and state. Only this writes weights.
+/// Schedule-free's numbers for one tensor.
+struct Average {
+  double beta = 0;
+  double top_rate = 0;
+  double total_weight = 0;
+
+  /// The averaged weights x, from the live ones and the iterate.
+  at::Tensor of(const at::Tensor& y, const at::Tensor& z) const;
+};
+
+/// The state that is not in tensors, by tensor. All ranks have all of it.
+struct History {
+  /// The steps of the run that did not update it, if there were any. Bias corrections count only a
+  /// tensor's own updates.
+  std::map<std::string, int64_t> missed_steps;
+  std::map<std::string, Average> averages;
+};
+
+/// Keeps the state of each trained tensor, and runs its algorithm. Only this writes weights. All
+/// ranks call each method that reads gradients or weights.
 class Optimizer {
  public:
-  /// `seed` decides stochastic rounding.
-  Optimizer(const OptimConfig& config, const params::Store& store, const ops::OpSet& ops,
+  /// It trains nothing until `train`. `seed` decides stochastic rounding and Kron's probes.
+  Optimizer(const OptimConfig& config, const params::Store& store, ops::Kernels kernels,
             uint64_t seed);
+
+  /// Those that it has already keep their state. The others start afresh after `step`.
+  void train(const std::vector<Subject>& subjects, int64_t step);
 
   /// Waits for the device.
   GradientCheck check_gradients() const;
-  void apply(const StepUpdate& update);
+  void apply(const StepUpdate& update, const GradientCheck& gradients);
 
-  /// Views named TENSOR/STATE, each in its tensor's shape.
-  const params::NamedTensors& state() const { return state_; }
+  /// Runs `work` while the store has the weights to be judged and saved: under schedule-free the
+  /// average. The live ones then return to the bit.
+  void with_final_weights(const std::function<void()>& work) const;
 
-  /// By tensor, the steps of the run that did not update it, if there were any. Bias corrections
-  /// count only a tensor's own updates. It is part of the state.
-  std::map<std::string, int64_t> missed_steps;
+  /// For the weights' device.
+  const ops::OpSet& ops() const { return *ops_; }
+  const History& history() const { return history_; }
+  /// This rank's share of a checkpoint, named TENSOR/STATE.
+  std::vector<params::Slice> state_to_save() const;
+  /// Of a checkpoint at `step`. A tensor whose state is not all there starts afresh; returns those.
+  std::vector<std::string> load(const params::SlicedFiles& files, const History& history,
+                                int64_t step);
 
  private:
-  /// Neighbours with equal keys. They are updated in one call unless something sets them apart.
-  struct Run {
-    Span whole;
-    std::vector<std::pair<std::string, Span>> members;
-  };
+  Trainee enrol(const Subject& subject) const;
+  void start_afresh(const Subject& subject, int64_t step);
+  Task task_of(const Trainee& trainee, const StepUpdate& step, const GradientCheck& gradients);
 
-  int64_t missed(const std::string& name) const;
-
+  const params::Store* store_;
   const ops::OpSet* ops_;
   uint64_t seed_;
-  std::vector<Run> runs_;
-  params::NamedTensors state_;
+  bool offload_;
+  double averaging_power_;
+  std::vector<Trainee> trainees_;
+  History history_;
 };
 
-/// What an Optimizer would allocate for weights of this type.
-double state_bytes(const OptimConfig& config, const std::vector<params::UnitSpec>& units,
-                   at::ScalarType weight_type);
+/// "TENSOR/STATE".
+std::string state_name(const std::string& tensor, const std::string& state);
 
 }  // namespace ingot::optim

@@ -56,11 +56,13 @@ void SafetensorsFile::require(const std::string& name, at::IntArrayRef shape) co
   }
 }
 
-void SafetensorsFile::read(const std::string& name, const at::Tensor& to) const {
-  require(name, to.sizes());
+void SafetensorsFile::read(const std::string& name, int64_t first, const at::Tensor& to) const {
   const StoredTensor& entry = entries_.at(name);
+  require(name, entry.shape);
+  if (to.numel() == 0) return;
   const at::ScalarType type = float_type(entry.type)->type;
-  auto rest = entry.bytes;
+  auto rest = entry.bytes.substr(first * c10::elementSize(type));
+  TORCH_CHECK(to.numel() * c10::elementSize(type) <= rest.size(), "reading past the end of ", name);
   for (const auto& piece : to.view(-1).split(kPieceElements)) {
     const auto bytes = rest.substr(0, piece.numel() * c10::elementSize(type));
     piece.copy_(tensors::from_bytes(bytes.data(), piece.sizes(), type, at::kCPU));
@@ -69,11 +71,11 @@ void SafetensorsFile::read(const std::string& name, const at::Tensor& to) const 
   }
 }
 
-std::string safetensors_header(const NamedTensors& tensors, std::optional<at::ScalarType> as) {
+std::string safetensors_header(const NamedTensors& tensors) {
   Json header{{"__metadata__", {{"format", "pt"}}}};
   size_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
-    const at::ScalarType type = as.value_or(tensor.scalar_type());
+    const at::ScalarType type = tensor.scalar_type();
     const size_t end = offset + tensor.numel() * c10::elementSize(type);
     header[name] = {{"dtype", std::ranges::find(kFloatTypes, type, &FloatType::type)->name},
                     {"shape", tensor.sizes().vec()},
@@ -84,20 +86,6 @@ std::string safetensors_header(const NamedTensors& tensors, std::optional<at::Sc
   const uint64_t size = round_up(std::ssize(text), 8);
   text.resize(size, ' ');
   return std::string(reinterpret_cast<const char*>(&size), sizeof size) + text;
-}
-
-void write_elements(OutputFile& file, const at::Tensor& tensor, at::ScalarType type) {
-  for (const auto& piece : tensor.view(-1).split(kPieceElements)) {
-    const auto host = piece.to(at::kCPU, type);
-    file.write({static_cast<const char*>(host.const_data_ptr()), host.nbytes()});
-  }
-}
-
-void write_safetensors(const fs::path& path, const NamedTensors& tensors, at::ScalarType type) {
-  OutputFile file(path);
-  file.write(safetensors_header(tensors, type));
-  for (const auto& [name, tensor] : tensors) write_elements(file, tensor, type);
-  file.sync();
 }
 
 }  // namespace ingot::params

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/checksum.h"
 #include "params/safetensors.h"
 
 namespace ingot::params {
@@ -22,9 +23,14 @@ void Snapshot::copy_out(Piece& piece) {
   live_bytes_ -= std::ssize(piece.bytes);
 }
 
-void Snapshot::write(const fs::path& path) {
+std::string Snapshot::write(const fs::path& path) {
   OutputFile file(path);
-  file.write(header_);
+  Checksum sum;
+  const auto append = [&](std::string_view bytes) {
+    sum.add(bytes);
+    file.write(bytes);
+  };
+  append(header_);
   for (Piece& piece : pieces_) {
     // The lock is not held while writing, so a slow disk never holds up `detach`.
     std::unique_lock lock(mutex_);
@@ -32,10 +38,11 @@ void Snapshot::write(const fs::path& path) {
     const auto bytes = std::move(piece.bytes);
     lock.unlock();
     progress_.notify_all();
-    file.write({bytes.data(), bytes.size()});
+    append({bytes.data(), bytes.size()});
   }
   // NFS reports a full disk only now, and only to this descriptor.
   file.sync();
+  return sum.digits();
 }
 
 void Snapshot::abandon() {

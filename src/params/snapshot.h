@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/files.h"
-#include "params/store.h"
+#include "params/slice.h"
 
 namespace ingot::params {
 
@@ -19,8 +19,11 @@ class Snapshot {
   /// The tensors must be contiguous, and must not change until `detach` has returned.
   explicit Snapshot(const NamedTensors& tensors);
 
-  /// Writes a safetensors file, with each tensor in its own type. Call it once.
-  void write(const fs::path& path);
+  bool empty() const { return pieces_.empty(); }
+
+  /// Writes a safetensors file, with each tensor in its own type, and returns its checksum. Call it
+  /// once.
+  std::string write(const fs::path& path);
   /// Says that nothing more will be written.
   void abandon();
 

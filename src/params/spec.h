@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <numeric>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,15 @@ struct ParameterSpec {
   double mean = 0;  // of the normal distribution that fresh values come from
   double deviation = 0;
   std::string tied_name;  // the head's name, if this embedding is the head too
+  /// Neighbours with the same label project the same input, and ops take them as one.
+  std::string stack;
+  double rate_scale = 1;    // muP's factor on an Adam-like rate
+  double export_scale = 1;  // folds the forward pass's multipliers into a saved model
+
+  /// Whether it enters a matrix product.
+  bool multiplies() const {
+    return role == Role::kMatrix || role == Role::kHead || !tied_name.empty();
+  }
 
   int64_t size() const {
     return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
@@ -30,6 +40,8 @@ struct ParameterSpec {
 
 /// Parameters that lie end to end in one buffer: a block, the embedding, or the head.
 using UnitSpec = std::vector<ParameterSpec>;
+
+using Names = std::set<std::string>;
 
 inline int64_t parameter_count(const UnitSpec& unit) {
   int64_t count = 0;

@@ -1,114 +1,127 @@
 #include "params/store.h"
 
-#include <c10/util/accumulate.h>
-
 #include "base/activity.h"
 #include "base/random.h"
 #include "params/tensors.h"
 
 namespace ingot::params {
-namespace {
 
-/// Swaps the storage's pointer, so that every view follows.
-void drop_memory(const at::Tensor& flat) {
-  flat.storage().set_data_ptr_noswap(c10::DataPtr(nullptr, flat.device()));
-}
-
-}  // namespace
-
-Buffers Buffers::view(int64_t offset, at::IntArrayRef shape) const {
-  const auto cut = [&](const at::Tensor& flat) {
-    if (!flat.defined()) return flat;
-    return flat.narrow(0, offset, c10::multiply_integers(shape)).view(shape);
-  };
-  return {cut(master), cut(compute), cut(grad)};
-}
-
-Store::Store(const std::vector<UnitSpec>& units, const StoreOptions& options) : options_(options) {
+Store::Store(const std::vector<UnitSpec>& units, StoreOptions options)
+    : options_(std::move(options)), specs_(units) {
   const Activity activity("weights");
-  for (const auto& unit : units) {
-    const int64_t size = parameter_count(unit);
-    Buffers flat{.master = tensors::empty({size}, options.weight_type, options.device)};
-    flat.compute = options.compute_type == options.weight_type
-                       ? flat.master
-                       : tensors::empty({size}, options.compute_type, options.device);
-    if (options.training) {
-      flat.grad = tensors::empty({size}, options.weight_type, options.device);
-      drop_memory(flat.grad);
-    }
+  for (const auto& specs : units) {
+    auto unit = std::make_unique<Unit>(specs, options_);
     int64_t offset = 0;
-    for (const auto& spec : unit) {
+    for (const auto& spec : specs) {
       index_[spec.name] = parameters_.size();
       if (!spec.tied_name.empty()) index_[spec.tied_name] = parameters_.size();
-      parameters_.push_back({spec, units_.size(), offset, flat.view(offset, spec.shape)});
+      const auto cuts = parallel::cuts_within(unit->cuts(), offset, spec.size());
+      parameters_.push_back({spec, units_.size(), offset, cuts, cuts[options_.groups.shard->rank()],
+                             unit->kept({offset, spec.size()})});
       offset += spec.size();
     }
-    units_.push_back(flat);
+    units_.push_back(std::move(unit));
   }
 }
 
-NamedTensors Store::named_weights() const {
-  NamedTensors named;
+std::vector<Slice> Store::kept_weights() const {
+  std::vector<Slice> slices;
+  slices.reserve(parameters_.size());
   for (const auto& parameter : parameters_) {
-    named.emplace_back(parameter.spec.name, parameter.buffers.master);
+    slices.push_back(
+        {parameter.spec.name, parameter.spec.shape, parameter.first, parameter.kept.master});
   }
-  return named;
+  return slices;
 }
 
-Buffers Store::stacked(const std::vector<std::string>& names) const {
-  if (!index_.contains(names.front())) return {};
-  const size_t start = index_.at(names.front());
-  const Parameter& first = parameters_[start];
-  auto shape = first.spec.shape;
-  for (size_t next = 1; next < names.size(); ++next) {
-    TORCH_CHECK(index_.at(names[next]) == start + next, names[next], " is not next in its unit");
-    shape[0] += parameters_[start + next].spec.shape[0];
+void Store::train_all_but(const Names& frozen) {
+  for (size_t index = 0; index < units_.size(); ++index) {
+    units_[index]->train(trained_ranges(specs_[index], frozen));
   }
-  return units_[first.unit].view(first.offset, shape);
+  for (Parameter& parameter : parameters_) {
+    parameter.kept = unit(parameter.unit).kept({parameter.offset, parameter.spec.size()});
+    if (frozen.contains(parameter.spec.name)) parameter.kept.grad.reset();
+  }
+}
+
+Weight Store::joined(const std::vector<std::string>& names,
+                     at::Tensor (Unit::*values)(Range) const) const {
+  if (!index_.contains(names.front())) return {};
+  const Parameter& first = parameter(names.front());
+  Range range{first.offset, 0};
+  auto shape = first.spec.shape;
+  shape[0] = 0;
+  for (const auto& name : names) {
+    const Parameter& next = parameter(name);
+    TORCH_CHECK(next.unit == first.unit && next.offset == range.end() &&
+                    next.spec.stack == first.spec.stack,
+                name, " is not next in its stack");
+    range.size += next.spec.size();
+    shape[0] += next.spec.shape[0];
+  }
+  const auto grad = unit(first.unit).whole_grad(range);
+  return {(unit(first.unit).*values)(range).view(shape), grad.defined() ? grad.view(shape) : grad};
 }
 
 Weight Store::master(const std::vector<std::string>& names) const {
-  const auto buffers = stacked(names);
-  return {buffers.master, buffers.grad};
+  return joined(names, &Unit::whole_master);
 }
 
 Weight Store::compute(const std::vector<std::string>& names) const {
-  const auto buffers = stacked(names);
-  return {buffers.compute, buffers.grad};
+  return joined(names, &Unit::whole_compute);
 }
 
-void Store::initialize(uint64_t seed) {
-  fill([seed](const ParameterSpec& spec, const at::Tensor& master) {
+void Store::initialize(uint64_t seed) const {
+  fill([seed](const Parameter& parameter) {
+    const ParameterSpec& spec = parameter.spec;
+    const at::Tensor& master = parameter.kept.master;
     const auto random = Random(seed, "init").fork(spec.name);
     const bool in_place = master.is_cpu() && master.scalar_type() == at::kFloat;
-    const auto host = in_place ? master : tensors::empty(spec.shape, at::kFloat, at::kCPU);
+    const auto host = in_place ? master : tensors::empty(master.sizes(), at::kFloat, at::kCPU);
     auto* values = host.mutable_data_ptr<float>();
-    const int64_t size = spec.size();
+    const int64_t size = master.numel();
 #pragma omp parallel for schedule(static)
     for (int64_t index = 0; index < size; ++index) {
-      values[index] = static_cast<float>(spec.mean + spec.deviation * random.normal(index));
+      values[index] =
+          static_cast<float>(spec.mean + spec.deviation * random.normal(parameter.first + index));
     }
     master.copy_(host);
   });
 }
 
-void Store::fill(const std::function<void(const ParameterSpec&, const at::Tensor&)>& read) {
-  for (const auto& parameter : parameters_) read(parameter.spec, parameter.buffers.master);
-  for (const auto& unit : units_) unit.compute.copy_(unit.master);
+void Store::fill(const std::function<void(const Parameter&)>& write) const {
+  for (const auto& parameter : parameters_) write(parameter);
+  for (const auto& each : units_) each->refresh();
 }
 
-void Store::hold_gradient(size_t unit) const {
-  const at::Tensor& grad = units_[unit].grad;
-  const c10::Storage& storage = grad.storage();
-  if (storage.data() != nullptr) return;
-  const Activity activity("gradients");
-  storage.set_data_ptr_noswap(storage.allocator()->allocate(storage.nbytes()));
-  // Unlike zero_, fill_ runs on all threads.
-  grad.fill_(0);
+at::Tensor Store::collect(const Parameter& parameter, Range range) const {
+  if (!options_.groups.in_first_replica()) return {};
+  parallel::Group& shard = *options_.groups.shard;
+  const auto cuts = parallel::cuts_within(parameter.cuts, range.first, range.size);
+  const int64_t rank = shard.rank();
+  const int64_t count = cuts[rank + 1] - cuts[rank];
+  const auto own = parameter.kept.master.narrow(
+      0, count == 0 ? 0 : range.first + cuts[rank] - parameter.first, count);
+  if (rank > 0) {
+    shard.exchange({{0, own}}, {}).wait();
+    return {};
+  }
+  auto values = own.new_empty({range.size});
+  values.narrow(0, 0, count).copy_(own);
+  std::vector<parallel::Parcel> others;
+  for (int64_t member = 1; member < shard.size(); ++member) {
+    others.push_back({member, values.slice(0, cuts[member], cuts[member + 1])});
+  }
+  shard.exchange({}, others).wait();
+  return values;
+}
+
+void Store::release_weights() const {
+  for (const auto& each : units_) each->release();
 }
 
 void Store::drop_gradients() const {
-  for (const auto& unit : units_) drop_memory(unit.grad);
+  for (const auto& each : units_) each->drop_gradient();
 }
 
 }  // namespace ingot::params

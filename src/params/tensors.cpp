@@ -15,10 +15,14 @@ at::Tensor zeros(at::IntArrayRef shape, at::ScalarType type, at::Device device) 
   return empty(shape, type, device).zero_();
 }
 
+at::Tensor empty_beside(at::IntArrayRef shape, at::ScalarType type, at::Device device) {
+  return at::empty(shape, at::dtype(type).pinned_memory(device.is_cuda()));
+}
+
 at::Tensor from_bytes(const void* bytes, at::IntArrayRef shape, at::ScalarType type,
                       at::Device device) {
   // A copy from pinned memory does not wait for the GPU's earlier work.
-  const auto host = at::empty(shape, at::dtype(type).pinned_memory(device.is_cuda()));
+  const auto host = empty_beside(shape, type, device);
   if (host.numel() > 0) std::memcpy(host.mutable_data_ptr(), bytes, host.nbytes());
   return host.to(device, type, /*non_blocking=*/true);
 }

@@ -10,6 +10,9 @@ namespace ingot::tensors {
 at::Tensor empty(at::IntArrayRef shape, at::ScalarType type, at::Device device);
 at::Tensor zeros(at::IntArrayRef shape, at::ScalarType type, at::Device device);
 
+/// In host memory, which is pinned if `device` is a GPU.
+at::Tensor empty_beside(at::IntArrayRef shape, at::ScalarType type, at::Device device);
+
 /// A copy of host memory that holds a tensor of this shape and type. It need not be aligned.
 at::Tensor from_bytes(const void* bytes, at::IntArrayRef shape, at::ScalarType type,
                       at::Device device);

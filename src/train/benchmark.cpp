@@ -4,9 +4,10 @@
 
 #include "base/process.h"
 #include "base/random.h"
-#include "model/cost.h"
 #include "ops/device.h"
 #include "ops/gemm.h"
+#include "parallel/world.h"
+#include "train/agreement.h"
 #include "train/trainer.h"
 
 namespace ingot::train {
@@ -20,14 +21,15 @@ data::Portion random_rows(const Plan& plan, int64_t first_row) {
   const int64_t length = plan.config.train.seq_len.value();
   const data::Dealing dealing = plan.dealing();
   data::Portion portion;
-  for (int64_t row = 0; row < dealing.batch_size; ++row) {
-    if (row % dealing.micro_batch == 0) portion.batches.push_back({.length = length});
+  for (int64_t row = dealing.first(); row < dealing.end(); ++row) {
+    if ((row - dealing.first()) % dealing.micro_batch == 0)
+      portion.batches.push_back({.length = length});
     data::Batch& batch = portion.batches.back();
     ++batch.rows;
     for (int32_t column = 0; column < length; ++column) {
       const int64_t token = (first_row + row) * length + column;
-      batch.inputs.push_back(static_cast<int32_t>(random.bits(token) % plan.shape.vocab));
-      batch.targets.push_back(static_cast<int32_t>(random.bits(token + 1) % plan.shape.vocab));
+      batch.inputs.push_back(static_cast<int32_t>(random.bits(token) % plan.work.shape.vocab));
+      batch.targets.push_back(static_cast<int32_t>(random.bits(token + 1) % plan.work.shape.vocab));
       batch.positions.push_back(column);
     }
   }
@@ -36,7 +38,9 @@ data::Portion random_rows(const Plan& plan, int64_t first_row) {
 
 struct Timings {
   std::vector<double> steps;
+  std::vector<double> updates;
   double first_step_seconds = 0;
+  int64_t resting_bytes = 0;
 };
 
 Timings time_steps(const Plan& plan, const BenchmarkOptions& options) {
@@ -50,12 +54,17 @@ Timings time_steps(const Plan& plan, const BenchmarkOptions& options) {
                          : count >= kFewestSteps && total >= kUsualSeconds;
   };
   for (int64_t step = 0; !enough(); ++step) {
-    const double seconds = trainer.step(random_rows(plan, trainer.position.rows)).seconds;
+    parallel::world().begin_step(step + 1);
+    const StepResult result = trainer.step(random_rows(plan, trainer.position.rows));
+    const auto slowest = parallel::world().share({result.seconds, result.optimizer_seconds});
+    const double seconds = slowest.max(0);
     if (step == 0) timings.first_step_seconds = seconds_since_launch();
     if (step < options.warmup) continue;
     timings.steps.push_back(seconds);
+    timings.updates.push_back(slowest.max(1));
     total += seconds;
   }
+  timings.resting_bytes = ops::memory_in_use(plan.runtime.device);
   return timings;
 }
 
@@ -67,7 +76,9 @@ double median(std::vector<double> values) {
 }  // namespace
 
 Json run_benchmark(Plan plan, const BenchmarkOptions& options) {
-  plan.require_memory();
+  parallel::World& world = parallel::world();
+  world.together([&] { plan.require_memory(); });
+  world.together([&] { require_same_plan(plan); });
   // The number of steps is not known beforehand, so no schedule fits it.
   plan.config.schedule = {.name = "constant"};
   const Timings timings = time_steps(plan, options);
@@ -79,17 +90,21 @@ Json run_benchmark(Plan plan, const BenchmarkOptions& options) {
     gemm_rate = std::max(gemm_rate, ops::measure_gemm_rate(size, plan.runtime.compute_type,
                                                            plan.runtime.device, /*seconds=*/0.4));
   }
+  const auto all = world.share(
+      {gemm_rate, static_cast<double>(peak_memory), static_cast<double>(timings.resting_bytes)});
   const double seconds = median(timings.steps);
   const double speed = static_cast<double>(plan.step_tokens()) / seconds;
   return {
       {"tokens_per_second", speed},
-      {"flops_per_second",
-       speed * model::token_flops(plan.shape, plan.config.train.seq_len.value()).causal()},
-      {"gemm_flops_per_second", gemm_rate},
-      {"peak_memory_bytes", peak_memory},
+      {"flops_per_second", speed * plan.token_flops(1).causal()},
+      {"gemm_flops_per_second", all.sum(0)},
+      {"peak_memory_bytes", static_cast<int64_t>(all.max(1))},
+      {"resting_memory_bytes", static_cast<int64_t>(all.max(2))},
       {"first_step_seconds", timings.first_step_seconds},
       {"step_seconds", seconds},
+      {"optimizer_seconds", median(timings.updates)},
       {"steps", timings.steps.size()},
+      {"ranks", plan.work.ranks},
       {"precision", config::spelling(plan.config.runtime.precision.value())},
       {"device", config::spelling(plan.config.runtime.device.value())},
       {"threads", plan.config.runtime.threads.value()},

@@ -4,6 +4,7 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "parallel/world.h"
 #include "train/export.h"
 #include "train/observer.h"
 
@@ -31,18 +32,15 @@ class BestKeeper final : public Observer {
   BestKeeper(const Plan& plan, const RunFolder& folder)
       : plan_(&plan),
         folder_(folder.best()),
-        lowest_(score_of(folder_, plan.validation.tokens())) {}
+        lowest_(parallel::world().share({score_of(folder_, plan.validation.tokens())}).rows[0][0]) {
+  }
 
   void after_step(StepEvent& event) override {
     const double loss = event.extra.value("valid_loss", lowest_);
     if (!(loss < lowest_)) return;
-    StagedFolder staged(folder_);
-    model::write_model(staged.path(), model_to_save(*plan_, event.trainer));
-    OutputFile(staged.path() / kScoreFile)
-        .write(json_page({{"step", event.step()},
-                          {"valid_loss", loss},
-                          {"valid_tokens", plan_->validation.tokens()}}));
-    staged.commit();
+    const Json score{
+        {"step", event.step()}, {"valid_loss", loss}, {"valid_tokens", plan_->validation.tokens()}};
+    save_model(folder_, *plan_, event.trainer, {{kScoreFile, json_page(score)}});
     lowest_ = loss;
   }
 

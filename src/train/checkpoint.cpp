@@ -3,14 +3,16 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <charconv>
+#include <ranges>
 
 #include "base/checksum.h"
 #include "base/console.h"
 #include "base/error.h"
 #include "base/version.h"
-#include "optim/narrow_update.h"
-#include "params/safetensors.h"
+#include "parallel/world.h"
+#include "train/agreement.h"
 #include "train/checkpoint_format.h"
 
 namespace ingot::train {
@@ -35,6 +37,14 @@ std::map<int64_t, fs::path, std::greater<>> list_checkpoints(const fs::path& che
   return found;
 }
 
+/// Ranks that see different things would go different ways.
+void require_same_view(const fs::path& path, const std::string& view) {
+  const auto views = parallel::world().share_text(view);
+  for (int rank = 0; rank < std::ssize(views); ++rank) {
+    if (views[rank] != views[0]) refuse_unshared(path, rank);
+  }
+}
+
 /// A fault that an older checkpoint may not have.
 struct Damage : InputError {
   Damage(const fs::path& file, std::string cause)
@@ -50,24 +60,63 @@ void upgrade_from_format_1(Json& manifest) {
   manifest["findings"] = Json::object();
 }
 
+/// Before format 3 one rank wrote all the weights, in their order, and a model had no multipliers.
+void upgrade_from_format_2(const fs::path& folder, Json& manifest) {
+  const params::SafetensorsFile weights(folder / format::file_name(format::kWeights));
+  std::map<const char*, std::string> in_order;
+  for (const auto& [name, entry] : weights.entries()) in_order[entry.bytes.data()] = name;
+  for (const auto& [place, name] : in_order) manifest["export_scales"][name] = 1;
+  manifest["mesh"] = {{"replicate", 1}, {"shard", 1}};
+  manifest["averages"] = Json::object();
+}
+
+optim::History history_of(const Json& manifest) {
+  optim::History history{manifest.value("missed_steps", std::map<std::string, int64_t>())};
+  for (const auto& [name, average] : manifest.at("averages").items()) {
+    history.averages[name] = {average.at("beta"), average.at("top_rate"),
+                              average.at("total_weight")};
+  }
+  return history;
+}
+
+void compare_checksum(const fs::path& file, const std::string& found, const Json& recorded) {
+  if (recorded != found)
+    throw InputError({.place = file.string(), .cause = "its checksum does not match"});
+}
+
+/// The ranks take the files in turn, and all throw what the first of them finds.
+void verify_files(const fs::path& folder, const Json& files) {
+  parallel::World& world = parallel::world();
+  Json found;
+  try {
+    int index = 0;
+    for (const auto& [name, recorded] : files.items()) {
+      if (index++ % world.size() == world.rank())
+        compare_checksum(folder / name, file_checksum(folder / name), recorded);
+    }
+  } catch (const InputError& error) {
+    found = {error.problem().place, error.problem().cause};
+  }
+  for (const auto& text : world.share_text(json_line(found))) {
+    if (const Json fault = Json::parse(text); !fault.is_null())
+      throw InputError({.place = fault[0], .cause = fault[1]});
+  }
+}
+
 std::string name_writer(std::string_view number, std::string_view commit) {
   const bool dirty = commit.ends_with("-dirty");
   return fmt::format("ingot {} (commit {:.12}{})", number, commit, dirty ? ", edited" : "");
 }
 
 Checkpoint verify(const fs::path& folder, Json manifest) {
-  const auto compare = [&](const std::string& name, const std::string& found,
-                           const Json& recorded) {
-    if (recorded == found) return;
-    throw InputError({.place = (folder / name).string(), .cause = "its checksum does not match"});
-  };
   const Json own = manifest.at("checksum");
   manifest.erase("checksum");
-  compare(format::kManifest, checksum(json_line(manifest)), own);
-  for (const auto& [name, recorded] : manifest.at("files").items()) {
-    compare(name, file_checksum(folder / name), recorded);
-  }
-  if (manifest.at("format_version") == 1) upgrade_from_format_1(manifest);
+  compare_checksum(folder / format::kManifest, checksum(json_line(manifest)), own);
+  verify_files(folder, manifest.at("files"));
+  if (manifest.at("format_version") <= 1) upgrade_from_format_1(manifest);
+  if (manifest.at("format_version") <= 2) upgrade_from_format_2(folder, manifest);
+  std::vector<std::string> files;
+  for (const auto& [name, recorded] : manifest.at("files").items()) files.push_back(name);
   return {
       .folder = folder,
       .position = {manifest.at("step"), manifest.at("rows"), manifest.at("tokens"),
@@ -77,7 +126,10 @@ Checkpoint verify(const fs::path& folder, Json manifest) {
       .chosen = manifest.at("chosen"),
       .findings = manifest.at("findings"),
       .data_fingerprint = manifest.at("data_fingerprint"),
-      .missed_steps = manifest.value("missed_steps", std::map<std::string, int64_t>()),
+      .history = history_of(manifest),
+      .mesh = {manifest.at("mesh").at("replicate"), manifest.at("mesh").at("shard")},
+      .export_scales = manifest.at("export_scales"),
+      .files = files,
       .log = manifest.value("log", Json()),
       .writer = name_writer(manifest.value("ingot_version", ""),
                             manifest.value("ingot_commit", "unknown")),
@@ -110,8 +162,24 @@ fs::path checkpoint_folder(const fs::path& checkpoints, int64_t step) {
   return checkpoints / fmt::format("{}{}", kPrefix, step);
 }
 
+params::SlicedFiles Checkpoint::open(const std::string& kind) const {
+  std::vector<fs::path> paths;
+  for (const auto& name : files) {
+    if (name.starts_with(kind)) paths.push_back(folder / name);
+  }
+  return params::SlicedFiles(paths);
+}
+
+bool is_checkpoint(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::exists(folder / format::file_name(format::kWeights), ignored) ||
+         (fs::exists(folder / format::kManifest, ignored) &&
+          !fs::exists(folder / "config.json", ignored));
+}
+
 std::optional<Checkpoint> newest_checkpoint(const fs::path& checkpoints) {
   const auto found = list_checkpoints(checkpoints);
+  require_same_view(checkpoints, fmt::format("{}", fmt::join(std::views::keys(found), " ")));
   for (const auto& [step, folder] : found) {
     try {
       return read_verified(folder);
@@ -127,8 +195,8 @@ std::optional<Checkpoint> newest_checkpoint(const fs::path& checkpoints) {
 }
 
 Checkpoint find_checkpoint(const fs::path& path, std::optional<int64_t> step) {
-  const bool is_one = fs::exists(path / format::kManifest) || fs::exists(path / format::kWeights);
-  if (is_one && !step) return read_verified(path);
+  require_same_view(path, fs::exists(path) ? "there" : "");
+  if (is_checkpoint(path) && !step) return read_verified(path);
   const auto checkpoints = fs::exists(path / "checkpoints") ? path / "checkpoints" : path;
   // For a step that has been pruned, those beside it.
   const auto folder = path.has_filename() ? path : path.parent_path();
@@ -168,10 +236,12 @@ void set_aside_damaged(const fs::path& checkpoints, int64_t step) {
   }
 }
 
-void prune_checkpoints(const fs::path& checkpoints, int64_t step, const CheckpointConfig& config) {
+void prune_checkpoints(const fs::path& checkpoints, int64_t step, const Plan& plan) {
+  const CheckpointConfig& config = plan.config.checkpoint;
   int64_t left = config.keep;
   for (const auto& [other, folder] : list_checkpoints(checkpoints)) {
-    const bool milestone = config.milestone > 0 && other % config.milestone == 0;
+    const bool milestone = (config.milestone > 0 && other % config.milestone == 0) ||
+                           std::ranges::count(plan.kept_steps(), other) > 0;
     try {
       if (other <= step && --left < 0 && !milestone) remove_folder_atomically(folder);
     } catch (const fs::filesystem_error& error) {
@@ -188,31 +258,28 @@ void compare_writer(const Checkpoint& checkpoint) {
 }
 
 bool holds_parameters(const Checkpoint& checkpoint, const std::vector<params::UnitSpec>& units) {
-  std::map<std::string, std::vector<int64_t>> stored;
-  std::map<std::string, std::vector<int64_t>> wanted;
-  const params::SafetensorsFile weights(checkpoint.folder / format::kWeights);
-  for (const auto& [name, entry] : weights.entries()) stored[name] = entry.shape;
+  params::SlicedFiles::Shapes wanted;
   for (const auto& unit : units) {
     for (const auto& spec : unit) wanted[spec.name] = spec.shape;
   }
-  return stored == wanted;
+  return checkpoint.open(format::kWeights).shapes() == wanted;
 }
 
 void load_checkpoint(const Checkpoint& checkpoint, Trainer& trainer, bool optimizer) {
-  const params::SafetensorsFile weights(checkpoint.folder / format::kWeights);
-  trainer.model.store().fill([&](const params::ParameterSpec& spec, const at::Tensor& master) {
-    weights.read(spec.name, master);
-    if (!optimizer) trainer.optimizer.missed_steps[spec.name] = checkpoint.position.step;
+  trainer.start_at(checkpoint.position);
+  const auto weights = checkpoint.open(format::kWeights);
+  trainer.model.store().fill([&](const params::Parameter& parameter) {
+    weights.read(
+        {parameter.spec.name, parameter.spec.shape, parameter.first, parameter.kept.master});
   });
-  trainer.position = checkpoint.position;
   if (!optimizer) return;
-  const params::SafetensorsFile state(checkpoint.folder / format::kOptimizer);
-  for (const auto& [name, tensor] : trainer.optimizer.state()) {
-    // A run that has just begun to carry its rounding errors has none yet.
-    if (name.ends_with(optim::kCarryState) && !state.entries().contains(name)) continue;
-    state.read(name, tensor);
-  }
-  trainer.optimizer.missed_steps = checkpoint.missed_steps;
+  const auto fresh = trainer.optimizer.load(checkpoint.open(format::kOptimizer), checkpoint.history,
+                                            checkpoint.position.step);
+  if (fresh.empty()) return;
+  console::note(
+      fmt::format("The optimizer starts afresh on {} tensors, such as {}: the checkpoint has no "
+                  "state for them.",
+                  fresh.size(), fresh.front()));
 }
 
 }  // namespace ingot::train

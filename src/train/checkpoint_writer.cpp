@@ -1,11 +1,16 @@
 #include "train/checkpoint_writer.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <fstream>
 #include <set>
+#include <system_error>
 
 #include "base/checksum.h"
 #include "base/process.h"
 #include "base/version.h"
+#include "parallel/world.h"
 #include "train/checkpoint_format.h"
 #include "train/export.h"
 
@@ -13,62 +18,136 @@ namespace ingot::train {
 
 namespace format = checkpoint_format;
 
-CheckpointWriter::CheckpointWriter(const Plan& plan, const Trainer& trainer, const Json& log_state)
-    : model_(model_to_save(plan, trainer)),
-      manifest_({
-          {"format_version", format::kVersion},
-          {"ingot_version", version::kNumber},
-          {"ingot_commit", version::kCommit},
-          {"ingot_sources", version::kSources},
-          {"step", trainer.position.step},
-          {"rows", trainer.position.rows},
-          {"tokens", trainer.position.tokens},
-          {"flops", trainer.position.flops},
-          {"seconds", trainer.position.seconds},
-          {"data_position", trainer.position.data},
-          {"data_fingerprint", plan.dataset->fingerprint()},
-          {"missed_steps", trainer.optimizer.missed_steps},
-          {"log", log_state},
-          {"config", config::to_json(plan.resolved())},
-          {"chosen", plan.chosen},
-          {"findings", plan.findings},
-      }),
-      weights_(trainer.model.store().named_weights()),
-      optimizer_(trainer.optimizer.state()) {}
+namespace {
 
-void CheckpointWriter::fill(const fs::path& folder) {
-  weights_.write(folder / format::kWeights);
-  optimizer_.write(folder / format::kOptimizer);
-  fs::create_directory(folder / format::kModelFiles);
-  model::write_model_files(folder / format::kModelFiles, model_);
-
-  std::set<fs::path> files;
-  for (const auto& entry : fs::recursive_directory_iterator(folder)) {
-    if (entry.is_regular_file()) files.insert(entry.path());
+Json manifest_of(const Plan& plan, const Trainer& trainer, const Json& log_state) {
+  const optim::History& history = trainer.optimizer.history();
+  Json averages = Json::object();
+  for (const auto& [name, average] : history.averages) {
+    averages[name] = {{"beta", average.beta},
+                      {"top_rate", average.top_rate},
+                      {"total_weight", average.total_weight}};
   }
-  for (const auto& file : files) {
-    manifest_["files"][file.lexically_relative(folder).string()] = file_checksum(file);
+  Json scales = Json::object();
+  for (const auto& parameter : trainer.model.store().parameters()) {
+    scales[parameter.spec.name] = parameter.spec.export_scale;
+  }
+  return {
+      {"format_version", format::kVersion},
+      {"ingot_version", version::kNumber},
+      {"ingot_commit", version::kCommit},
+      {"ingot_sources", version::kSources},
+      {"step", trainer.position.step},
+      {"rows", trainer.position.rows},
+      {"tokens", trainer.position.tokens},
+      {"flops", trainer.position.flops},
+      {"seconds", trainer.position.seconds},
+      {"data_position", trainer.position.data},
+      {"data_fingerprint", plan.dataset->fingerprint()},
+      {"mesh", {{"replicate", plan.mesh().replicate}, {"shard", plan.mesh().shard}}},
+      {"missed_steps", history.missed_steps},
+      {"averages", averages},
+      {"export_scales", scales},
+      {"log", log_state},
+      {"config", config::to_json(plan.resolved())},
+      {"chosen", plan.chosen},
+      {"findings", plan.findings},
+  };
+}
+
+params::NamedTensors weights_to_save(const params::Store& store) {
+  if (!store.options().groups.in_first_replica()) return {};
+  return params::stored_form(store.kept_weights());
+}
+
+}  // namespace
+
+CheckpointWriter::CheckpointWriter(const Plan& plan, const Trainer& trainer, const Json& log_state)
+    : model_(model_to_save(plan)),
+      manifest_(manifest_of(plan, trainer, log_state)),
+      weights_(weights_to_save(trainer.model.store())),
+      optimizer_(params::stored_form(trainer.optimizer.state_to_save())) {}
+
+Json CheckpointWriter::write_own_files(const fs::path& staging) {
+  const int rank = parallel::world().rank();
+  Json files = Json::object();
+  fs::create_directories(staging);
+  for (const auto& [kind, snapshot] :
+       {std::pair{format::kWeights, &weights_}, {format::kOptimizer, &optimizer_}}) {
+    const auto name = format::file_name(kind, rank);
+    if (rank == 0 || !snapshot->empty()) files[name] = snapshot->write(staging / name);
+  }
+  return files;
+}
+
+void CheckpointWriter::lead(const fs::path& folder) {
+  StagedFolder staged(folder, /*shared=*/true);
+  Json& files = manifest_["files"] = write_own_files(staged.path());
+  const auto model_files = staged.path() / format::kModelFiles;
+  fs::create_directory(model_files);
+  model::write_model_files(model_files, model_);
+  const fs::directory_iterator entries(model_files);
+  for (const fs::path& file : std::set<fs::path>(begin(entries), end(entries))) {
+    files[file.lexically_relative(staged.path()).string()] = file_checksum(file);
+  }
+  const auto reports = parallel::world().tell_leader("{}");
+  for (int rank = 0; rank < std::ssize(reports); ++rank) {
+    const Json report = Json::parse(reports[rank]);
+    if (report.is_string()) {
+      throw SaveFailed(
+          fmt::format("{}: {}", parallel::world().name_of(rank), report.get<std::string>()));
+    }
+    for (const auto& [name, sum] : report.items()) {
+      // Opening it, unlike asking for it, gets past what an NFS client remembers of the folder.
+      if (!std::ifstream(staged.path() / name)) {
+        throw SaveFailed(
+            fmt::format("the files of {} are not seen here", parallel::world().name_of(rank)));
+      }
+      files[name] = sum;
+    }
   }
   const auto own = checksum(json_line(manifest_));
   manifest_["checksum"] = own;
-  write_file_atomically(folder / format::kManifest, json_page(manifest_));
+  write_file_atomically(staged.path() / format::kManifest, json_page(manifest_));
+  staged.commit();
+}
+
+void CheckpointWriter::follow(const fs::path& folder) {
+  Json report;
+  try {
+    report = write_own_files(StagedFolder::staging_of(folder));
+  } catch (const std::exception& error) {
+    abandon();
+    report = error.what();
+  }
+  parallel::world().tell_leader(json_line(report));
+}
+
+void CheckpointWriter::abandon() {
+  weights_.abandon();
+  optimizer_.abandon();
 }
 
 void CheckpointWriter::write(const fs::path& folder) {
   try {
-    StagedFolder staged(folder);
-    fill(staged.path());
-    staged.commit();
+    if (parallel::world().leads()) {
+      lead(folder);
+    } else {
+      follow(folder);
+    }
+  } catch (const std::system_error& error) {
+    abandon();
+    throw SaveFailed(error.what());
   } catch (...) {
-    weights_.abandon();
-    optimizer_.abandon();
+    abandon();
     throw;
   }
 }
 
 void CheckpointWriter::detach() {
-  // Half of what this process has never used: the system and others need room too.
-  int64_t spare = std::max<int64_t>(usable_memory_bytes() - peak_resident_bytes(), 0) / 2;
+  // Half of what this process has never used of its share: the system and others need room too.
+  const int64_t share = usable_memory_bytes() / parallel::world().seat().on_host;
+  int64_t spare = std::max<int64_t>(share - peak_resident_bytes(), 0) / 2;
   // What is written last comes first, so any waiting also serves the other.
   spare -= optimizer_.detach(spare);
   weights_.detach(spare);

@@ -94,13 +94,11 @@ void choose_length(RunConfig& run, DataSize data, int64_t rows_per_epoch, int64_
   train.epochs.reset();
 }
 
-void choose_rate(RunConfig& run, const model::Shape& shape) {
+optim::Rates default_rates(const RunConfig& run, const model::Shape& shape) {
+  // Under muP the rate is that of the base width.
+  const double width = std::max(static_cast<double>(shape.width) / shape.widening, 128.0);
   // Passes near the published rates of models from 128 to 4096 wide.
-  const double fresh =
-      3e-3 * std::pow(128.0 / static_cast<double>(std::max<int64_t>(shape.width, 128)), 2.0 / 3);
-  const auto two_digits = fmt::format("{:.1e}", run.model.from ? fresh / 10 : fresh);
-  if (!run.optim.base.lr)
-    run.optim.base.lr = config::as_number(config::Value::plain(two_digits)).value();
+  return {.adamw = 3e-3 * std::pow(128 / width, 2.0 / 3), .scale = run.model.from ? 0.1 : 1};
 }
 
 void choose_validation(RunConfig& run, int64_t valid_tokens) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "optim/settle.h"
 #include "train/run_config.h"
 
 // How each `auto` is chosen. docs/training.md gives these rules to users.
@@ -16,7 +17,8 @@ void choose_shape(RunConfig& run, DataSize data, int64_t usual_seq_len);
 /// The batch size and the number of steps.
 void choose_length(RunConfig& run, DataSize data, int64_t rows_per_epoch, int64_t parameters);
 
-void choose_rate(RunConfig& run, const model::Shape& shape);
+/// What the optimizers take their default rates from.
+optim::Rates default_rates(const RunConfig& run, const model::Shape& shape);
 
 /// The interval between validations of `valid_tokens`.
 void choose_validation(RunConfig& run, int64_t valid_tokens);

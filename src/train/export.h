@@ -1,20 +1,40 @@
 #pragma once
 
+#include <map>
+
+#include "model/save.h"
 #include "train/checkpoint.h"
 #include "train/run_folder.h"
 
-// From a run to a model's folder.
+// From a run to a model's folder. No more than a piece of one tensor is ever put together.
 namespace ingot::train {
 
-/// The trainer's model, in the type that the plan asks for. It refers to both.
-model::ModelToSave model_to_save(const Plan& plan, const Trainer& trainer);
+/// All of the plan's model but its weights. It refers to the plan.
+model::ModelToSave model_to_save(const Plan& plan);
 
-/// Whether OUT/model is there, in that type.
+/// Writes the trainer's model and the `extra` files, by name, so that the folder appears whole or
+/// not at all. All ranks call it, and all learn of a failure.
+void save_model(const fs::path& folder, const Plan& plan, const Trainer& trainer,
+                const std::map<std::string, std::string>& extra = {});
+
+/// Whether OUT/model is there, in the type that the plan asks for.
 bool is_exported(const Plan& plan, const RunFolder& folder);
 
-/// Writes the model of a checkpoint, a tensor at a time. It needs neither the run's data nor its
-/// tokenizer. Without a `type`, it takes that of the run.
+/// Writes the model of a checkpoint. It needs neither the run's data nor its tokenizer. Without a
+/// `type`, it takes that of the run.
 void export_checkpoint(const Checkpoint& checkpoint, const fs::path& folder,
                        std::optional<ExportType> type);
+
+/// The MODEL of a command. A checkpoint is exported to a temporary folder, which lasts as long.
+class ModelPath {
+ public:
+  explicit ModelPath(const fs::path& given);
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+  std::optional<TemporaryFolder> temporary_;
+};
 
 }  // namespace ingot::train

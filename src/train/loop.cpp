@@ -5,40 +5,36 @@
 #include "base/console.h"
 #include "base/stop_signals.h"
 #include "ops/device.h"
+#include "parallel/world.h"
 #include "train/checkpoint.h"
+#include "train/next_rows.h"
 #include "train/saver.h"
 
 namespace ingot::train {
 namespace {
 
-/// Empty if it gave up waiting. Then, or on a fault in the data, the steps made so far are saved.
-std::optional<data::Portion> next_rows(const Session& session, Saver& saver,
-                                       const std::function<bool()>& give_up) {
-  const Activity activity("data wait");
-  const auto save = [&] {
-    saver.save(session.trainer);
-    saver.wait();
-  };
-  std::optional<data::Portion> rows;
-  try {
-    rows = session.loader.next(give_up);
-  } catch (...) {
-    save();
-    console::note(fmt::format("Saved at step {}, since the data for the next cannot be read.",
-                              session.trainer.position.step));
-    throw;
-  }
-  if (!rows) save();
-  return rows;
+/// There are no rows for the next step, so the steps made so far are saved.
+Outcome stop_without(const NextRows& rows, const Trainer& trainer, Saver& saver) {
+  saver.save(trainer);
+  saver.wait();
+  if (!rows.failed) return Outcome::kStopped;
+  console::note(fmt::format("Saved at step {}, since the data for the next cannot be read.",
+                            trainer.position.step));
+  parallel::world().together([&] {
+    if (rows.fault) std::rethrow_exception(rows.fault);
+  });
+  return Outcome::kStopped;
 }
 
-/// An observer that fails ends the run, but the rest still log and save this step.
+/// An observer that fails ends the run. If the ranks are still in step, the rest log and save
+/// first.
 void notify(const std::vector<Observer*>& observers, StepEvent& event) {
   std::exception_ptr fault;
   for (Observer* observer : observers) {
     try {
       observer->after_step(event);
     } catch (...) {
+      if (!parallel::world().failed_together()) throw;
       fault = std::current_exception();
       event.stopping = true;
     }
@@ -48,26 +44,31 @@ void notify(const std::vector<Observer*>& observers, StepEvent& event) {
 
 Outcome take_steps(const Session& session, const std::vector<Observer*>& observers, Saver& saver) {
   const RunConfig& run = session.plan.config;
+  parallel::World& world = parallel::world();
   Trainer& trainer = session.trainer;
-  const TimeLimit limit(run.checkpoint.time_limit, run.checkpoint.time_margin);
-  const auto must_stop = [&] { return StopSignals::requested() || limit.is_near(); };
+  std::optional<TimeLimit> limit;
+  if (world.leads()) limit.emplace(run.checkpoint.time_limit, run.checkpoint.time_margin);
+  const auto must_stop = [&] { return StopSignals::requested() || (limit && limit->is_near()); };
   while (true) {
     const int64_t step = trainer.position.step + 1;
+    world.begin_step(step);
     for (Observer* observer : observers) observer->before_step(step);
     const Stopwatch clock;
-    const auto rows = next_rows(session, saver, must_stop);
-    if (!rows) return Outcome::kStopped;
+    const NextRows rows = next_rows(session.loader, must_stop, run.parallel.timeouts.step);
+    if (!rows.portion) return stop_without(rows, trainer, saver);
     const double waited = clock.seconds();
-    const StepResult result = trainer.step(*rows, [&] {
+    StepResult result = trainer.step(*rows.portion, [&] {
       for (Observer* observer : observers) observer->before_update(trainer);
     });
     trainer.position.seconds += waited;
-    StepEvent event{.trainer = trainer,
-                    .rows = *rows,
-                    .data_wait_seconds = waited,
-                    .result = result,
-                    .last = step == session.plan.steps(),
-                    .stopping = must_stop() || step == run.train.stop_at};
+    result.seconds += waited - rows.blocked_seconds;
+    StepEvent event{
+        .trainer = trainer,
+        .rows = *rows.portion,
+        .data_wait_seconds = rows.blocked_seconds,
+        .result = result,
+        .last = step == session.plan.steps(),
+        .stopping = world.share({must_stop() ? 1.0 : 0.0}).sum(0) > 0 || step == run.train.stop_at};
     notify(observers, event);
     if (event.last) return Outcome::kComplete;
     if (event.stopping) return Outcome::kStopped;
@@ -75,7 +76,9 @@ Outcome take_steps(const Session& session, const std::vector<Observer*>& observe
 }
 
 Json machine_facts(const Plan& plan) {
-  return {{"device_name", ops::device_name(plan.runtime.device)}, {"devices", 1}, {"processes", 1}};
+  return {{"device_name", ops::device_name(plan.runtime.device)},
+          {"devices", plan.work.ranks},
+          {"processes", plan.work.ranks}};
 }
 
 }  // namespace
@@ -84,15 +87,18 @@ Outcome train_to_end(const Session& session) {
   const Plan& plan = session.plan;
   const RunFolder& folder = session.folder;
   const Position& position = session.trainer.position;
+  const bool leads = parallel::world().leads();
   const StopSignals signals;
   // No checkpoint has step 0, so its line is made again too.
   for (const auto& file : {folder.metrics(), folder.tensor_stats()}) {
-    rewind_journal(file, position.step > 0 ? position.step : -1);
+    if (leads) rewind_journal(file, position.step > 0 ? position.step : -1);
   }
   MetricsLog log(plan, folder, session.log_state);
-  report::Monitor monitor(plan.config.log.loggers, folder.path(), position.step,
-                          machine_facts(plan));
-  Saver saver(plan, folder, log, monitor, session.branches ? -1 : position.step);
+  const auto monitor =
+      leads ? std::make_unique<report::Monitor>(plan.config.log.loggers, folder.path(),
+                                                position.step, machine_facts(plan))
+            : nullptr;
+  Saver saver(plan, folder, log, monitor.get(), session.branches ? -1 : position.step);
   const auto validator = make_validator(plan);
   const auto stats = plan.config.log.tensor_stats > 0 ? make_tensor_stats(plan, folder) : nullptr;
   const auto best = plan.config.checkpoint.best ? make_best_keeper(plan, folder) : nullptr;
@@ -104,18 +110,21 @@ Outcome train_to_end(const Session& session) {
   saver.save(session.trainer);
   if (plan.config.eval.at_start && position.step == 0)
     log.log_start(validate(plan, session.trainer));
+  Outcome outcome = Outcome::kStopped;
   try {
-    const Outcome outcome = take_steps(session, observers, saver);
-    display.reset();
-    monitor.finish(outcome == Outcome::kComplete);
-    return outcome;
+    outcome = take_steps(session, observers, saver);
   } catch (const Diverged& diverged) {
     saver.wait();
-    throw std::runtime_error(fmt::format(
-        "{}. {}\n  fix: lower optim.lr, and run again with --allow-change optim.lr or --restart; "
-        "optim.skip_nonfinite=true goes on past a rare bad gradient",
-        diverged.what(), name_last_checkpoint(folder.checkpoints(), position.step)));
+    parallel::world().together([&] {
+      throw std::runtime_error(fmt::format(
+          "{}. {}\n  fix: lower optim.lr, and run again with --allow-change optim.lr or --restart; "
+          "optim.skip_nonfinite=true goes on past a rare bad gradient",
+          diverged.what(), name_last_checkpoint(folder.checkpoints(), position.step)));
+    });
   }
+  display.reset();
+  if (monitor) monitor->finish(outcome == Outcome::kComplete);
+  return outcome;
 }
 
 }  // namespace ingot::train

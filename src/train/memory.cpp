@@ -1,14 +1,15 @@
 #include "train/memory.h"
 
+#include <c10/util/accumulate.h>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/units.h"
 #include "model/cost.h"
-#include "model/decoder.h"
-#include "optim/optimizer.h"
+#include "optim/subject.h"
 
 namespace ingot::train {
 namespace {
@@ -20,21 +21,88 @@ constexpr int64_t kTokensPerThread = 1024;
 constexpr int64_t kTokensPerGpu = 32768;
 constexpr int64_t kSmallestChunk = 32;
 constexpr double kProgramBytes = 175e6;
+constexpr double kMpiBytes = 25e6;
 constexpr double kGpuContextBytes = 1e9;
 /// Other processes need some memory too.
 constexpr double kUsableShare = 0.8;
 
+int64_t compute_bytes(const RunConfig& run) {
+  const auto precision = run.runtime.precision;
+  return precision == ops::Precision::kBf16 || precision == ops::Precision::kBf16Mixed ? 2 : 4;
+}
+
+double bytes_of(const optim::StateSpec& state, const RunConfig& run) {
+  return static_cast<double>(c10::multiply_integers(state.shape) *
+                             c10::elementSize(optim::type_of(state, run.weight_type())));
+}
+
+/// Calls `visit(state, its owner)`, with no owner for one that is cut like the weights.
+template <class Visit>
+void for_each_state(const RunConfig& run, const Workload& work, const Visit& visit) {
+  auto subjects = optim::subjects_of(run.optim, work.units, work.frozen);
+  optim::share_out(subjects, work.ranks);
+  for (const optim::Subject& subject : subjects) {
+    for (const auto& state : subject.whole_state()) visit(state, subject.owner);
+    for (size_t member = 0; member < subject.members.size(); ++member) {
+      for (const auto& state : subject.member_state(member, run.weight_type()))
+        visit(state, std::nullopt);
+    }
+  }
+}
+
+/// The `count` largest, or as many as there are.
+double sum_of_largest(const std::vector<UnitBytes>& units, double UnitBytes::* part, size_t count) {
+  std::vector<double> sizes;
+  sizes.reserve(units.size());
+  for (const UnitBytes& unit : units) sizes.push_back(unit.*part);
+  std::ranges::sort(sizes, std::greater());
+  sizes.resize(std::min(count, sizes.size()));
+  return std::reduce(sizes.begin(), sizes.end());
+}
+
+bool scatters(const RunConfig& run, const Workload& work) {
+  return run.parallel.offload || run.parallel.mesh(work.ranks).shard > 1;
+}
+
 /// What does not depend on the size of a pass.
-MemoryEstimate resting_memory(const RunConfig& run, const model::Shape& shape, c10::Device device) {
-  const auto units = model::Decoder::parameters(shape);
-  const auto parameters = static_cast<double>(params::parameter_count(units));
-  const bool pure = run.runtime.precision == ops::Precision::kBf16;
-  const double weight_bytes = pure ? 2 : 4;
-  const double copy_bytes = run.runtime.precision == ops::Precision::kBf16Mixed ? 2 : 0;
-  return {.weights = parameters * (weight_bytes + copy_bytes),
-          .gradients = parameters * weight_bytes,
-          .optimizer = optim::state_bytes(run.optim, units, pure ? at::kBFloat16 : at::kFloat),
-          .program = device.is_cpu() ? kProgramBytes : kGpuContextBytes};
+MemoryEstimate resting_memory(const RunConfig& run, const Workload& work) {
+  const auto shards = static_cast<double>(run.parallel.mesh(work.ranks).shard);
+  const auto weight_bytes = static_cast<int64_t>(c10::elementSize(run.weight_type()));
+  const bool copies = compute_bytes(run) != weight_bytes && !scatters(run, work);
+  const auto units = unit_bytes(run, work);
+  MemoryEstimate memory{
+      .weights = static_cast<double>(params::parameter_count(work.units) *
+                                     (weight_bytes + (copies ? 2 : 0))) /
+                 shards,
+      .gradients = sum_of_largest(units, &UnitBytes::gradient, units.size()) / shards,
+      .program = work.device.is_cpu() ? kProgramBytes + (work.ranks > 1 ? kMpiBytes : 0)
+                                      : kGpuContextBytes};
+  std::map<int64_t, double> owned;
+  double most_owned = 0;
+  for_each_state(run, work, [&](const optim::StateSpec& state, std::optional<int64_t> owner) {
+    if (owner) {
+      most_owned = std::max(most_owned, owned[*owner] += bytes_of(state, run));
+    } else {
+      memory.optimizer += bytes_of(state, run) / shards;
+    }
+  });
+  memory.optimizer += most_owned;
+  if (work.device.is_cpu()) return memory;
+  if (run.parallel.offload) {
+    memory.host = std::exchange(memory.weights, 0) + std::exchange(memory.gradients, 0);
+  }
+  if (run.parallel.offload || run.optim.offload) memory.host += std::exchange(memory.optimizer, 0);
+  return memory;
+}
+
+/// A unit is used while the next is gathered and the last is reduced, and a tied embedding's
+/// gradient waits through the whole backward pass.
+double gathered_bytes(const RunConfig& run, const Workload& work,
+                      const std::vector<UnitBytes>& units, bool one_pass) {
+  const bool holds_all = !one_pass && run.parallel.reduce == parallel::Reduce::kStep;
+  const size_t gradients = holds_all ? units.size() : (work.shape.tied ? 3 : 2);
+  return sum_of_largest(units, &UnitBytes::gathered, run.parallel.reshard ? 2 : units.size()) +
+         sum_of_largest(units, &UnitBytes::gradient, gradients);
 }
 
 /// The overrides that turn `from` into `to`.
@@ -51,57 +119,99 @@ std::string differences(RunConfig from, RunConfig to) {
 }
 
 /// Gives up as little as it can: first speed, then precision, then the length of the rows.
-std::string advice(const RunConfig& run, const model::Shape& shape, c10::Device device,
-                   double available) {
+std::string advice(const RunConfig& run, const Workload& work) {
   RunConfig open = run;
   open.train.micro_batch.reset();
   open.train.recompute.reset();
   open.train.loss_chunk.reset();
+  parallel::ParallelConfig& layout = open.parallel;
   while (true) {
     RunConfig fitted = open;
-    if (const double bytes = fit_memory(fitted, shape, device, available).total();
-        bytes <= available) {
+    if (const double bytes = fit_memory(fitted, work).total(); bytes <= work.available) {
       return fmt::format("with {} it needs about {}", differences(run, fitted),
                          format_bytes(bytes));
     }
-    if (open.runtime.precision != ops::Precision::kBf16) {
+    if (layout.mesh(work.ranks).replicate > 1) {
+      layout.replicate.reset();
+      layout.shard = work.ranks;
+    } else if (scatters(open, work) &&
+               (!layout.reshard || layout.reduce == parallel::Reduce::kStep)) {
+      layout.reshard = true;
+      layout.reduce = parallel::Reduce::kMicro;
+    } else if (open.runtime.precision != ops::Precision::kBf16) {
       open.runtime.precision = ops::Precision::kBf16;
+    } else if (!work.device.is_cpu() && !layout.offload) {
+      layout.offload = true;
     } else if (open.train.seq_len > kSmallestChunk) {
       open.train.seq_len = *open.train.seq_len / 2;
     } else {
-      return fmt::format("choose a smaller model: this one needs {} even in train.precision=bf16",
-                         format_bytes(resting_memory(open, shape, device).total()));
+      return fmt::format(
+          "choose a smaller model, or shard it over more devices: this one needs {} even in "
+          "train.precision=bf16",
+          format_bytes(resting_memory(open, work).total()));
     }
   }
 }
 
 }  // namespace
 
-MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, c10::Device device,
-                          double available) {
+std::vector<UnitBytes> unit_bytes(const RunConfig& run, const Workload& work) {
+  const auto weight_bytes = static_cast<int64_t>(c10::elementSize(run.weight_type()));
+  std::vector<UnitBytes> all;
+  for (const auto& unit : work.units) {
+    const auto [wide, narrow] = params::readings_of(unit, compute_bytes(run) == weight_bytes);
+    int64_t trained = 0;
+    for (const auto& range : params::trained_ranges(unit, work.frozen)) trained += range.size;
+    all.push_back({static_cast<double>(wide.size * weight_bytes + narrow.size * compute_bytes(run)),
+                   static_cast<double>(trained * weight_bytes)});
+  }
+  return all;
+}
+
+std::map<std::string, double> state_bytes(const RunConfig& run, const Workload& work) {
+  std::map<std::string, double> by_kind;
+  for_each_state(run, work, [&](const optim::StateSpec& state, std::optional<int64_t> /*owner*/) {
+    by_kind[state.name.substr(0, state.name.find_first_of(".0123456789"))] += bytes_of(state, run);
+  });
+  return by_kind;
+}
+
+int64_t passes_of(const RunConfig& run, int64_t ranks) {
+  return ceil_div(ceil_div(run.train.batch_size.value(), ranks), run.train.micro_batch.value());
+}
+
+bool fits_well(const MemoryEstimate& memory, const Workload& work) {
+  return memory.total() <= kUsableShare * work.available;
+}
+
+MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
   TrainConfig& train = run.train;
-  MemoryEstimate memory = resting_memory(run, shape, device);
+  const model::Shape& shape = work.shape;
+  MemoryEstimate memory = resting_memory(run, work);
+  const auto units = unit_bytes(run, work);
   const int64_t seq_len = train.seq_len.value();
-  const int64_t batch = train.batch_size.value();
-  const bool pure = run.runtime.precision == ops::Precision::kBf16;
+  const int64_t batch = ceil_div(train.batch_size.value(), work.ranks);
   model::PassSize pass{
-      .loss_chunk = train.loss_chunk.value_or(ops::default_loss_chunk(shape.vocab, device)),
-      .element_bytes = pure || run.runtime.precision == ops::Precision::kBf16Mixed ? 2 : 4,
+      .loss_chunk = train.loss_chunk.value_or(ops::default_loss_chunk(shape.vocab, work.device)),
+      .element_bytes = compute_bytes(run),
       .recompute = train.recompute.value_or(Recompute::none()),
-      .portable = !device.is_cpu() || run.runtime.kernels == ops::Kernels::kPortable,
+      .portable = !work.device.is_cpu() || run.runtime.kernels == ops::Kernels::kPortable,
   };
   const auto fits = [&](int64_t rows) {
     pass.tokens = rows * seq_len;
     memory.activations = model::activation_bytes(shape, pass);
     // Only the head's gradient is there when a step's first backward pass begins.
-    const double head_gradient = (pure ? 2 : 4) * static_cast<double>(shape.vocab * shape.width);
-    memory.reused =
-        rows < batch ? 0 : std::min(memory.activations, memory.gradients - head_gradient);
-    return memory.total() <= kUsableShare * available;
+    double early = (shape.tied ? units.front() : units.back()).gradient;
+    if (scatters(run, work)) {
+      memory.gathered = gathered_bytes(run, work, units, /*one_pass=*/rows >= batch);
+      early = 0;
+    }
+    memory.reused = rows < batch ? 0 : std::min(memory.activations, memory.gradients - early);
+    return fits_well(memory, work);
   };
 
   const int64_t pass_tokens =
-      device.is_cpu() ? kTokensPerThread * run.runtime.threads.value() : kTokensPerGpu;
+      work.device.is_cpu() ? kTokensPerThread * run.runtime.threads.value() : kTokensPerGpu;
   const int64_t passes = ceil_div(batch, ceil_div(pass_tokens, seq_len));
   int64_t rows = std::min(batch, train.micro_batch.value_or(ceil_div(batch, passes)));
   const int64_t fewest = train.micro_batch ? rows : 1;
@@ -116,18 +226,16 @@ MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, c10::Device
   return memory;
 }
 
-void require_memory(const RunConfig& run, const model::Shape& shape, c10::Device device,
-                    double available) {
-  RunConfig settled = run;
-  const MemoryEstimate memory = fit_memory(settled, shape, device, available);
-  if (memory.total() <= available) return;
-  const bool model_fits = resting_memory(run, shape, device).total() <= available;
+void require_memory(const RunConfig& run, const MemoryEstimate& memory, const Workload& work) {
+  if (memory.total() <= work.available) return;
+  const bool model_fits = resting_memory(run, work).total() <= work.available;
   throw InputError({
       .key = model_fits ? "train.seq_len" : "model",
-      .cause = fmt::format(
-          "the run needs about {} of memory ({} of it for activations), but there is {}",
-          format_bytes(memory.total()), format_bytes(memory.activations), format_bytes(available)),
-      .fix = advice(run, shape, device, available),
+      .cause =
+          fmt::format("{} needs about {} of memory ({} of it for activations), but there is {}",
+                      work.ranks > 1 ? "a rank" : "the run", format_bytes(memory.total()),
+                      format_bytes(memory.activations), format_bytes(work.available)),
+      .fix = advice(run, work),
   });
 }
 

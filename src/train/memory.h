@@ -4,26 +4,53 @@
 
 namespace ingot::train {
 
-/// Bytes at the peak of a step, by arithmetic.
+/// What a run's size depends on, besides its keys.
+struct Workload {
+  model::Shape shape;
+  std::vector<params::UnitSpec> units;
+  params::Names frozen;  // throughout the run
+  c10::Device device = c10::kCPU;
+  int64_t ranks = 1;
+  double available = 0;  // bytes of its device that a rank may use
+};
+
+/// Bytes at the peak of a step on the worst rank, by arithmetic.
 struct MemoryEstimate {
   double weights = 0;  // with any copy in the compute type
   double gradients = 0;
   double optimizer = 0;
+  double gathered = 0;  // whole weights and gradients, where a rank keeps only a part
   double activations = 0;
   double program = 0;  // libraries and their working memory
 
   double reused = 0;  // by gradients, after activations
+  double host = 0;    // what is offloaded from a GPU, and so not counted above
 
-  double total() const { return weights + gradients + optimizer + activations + program - reused; }
+  double total() const {
+    return weights + gradients + optimizer + gathered + activations + program - reused;
+  }
 };
 
-/// Chooses the micro-batch, recomputation and the loss chunk where they are auto: the fastest that
-/// fit in `available` bytes of the device, or else the leanest.
-MemoryEstimate fit_memory(RunConfig& run, const model::Shape& shape, c10::Device device,
-                          double available);
+/// The bytes of a unit's whole weights as ops read them, and of its whole gradient.
+struct UnitBytes {
+  double gathered;
+  double gradient;
+};
+std::vector<UnitBytes> unit_bytes(const RunConfig& run, const Workload& work);
 
-/// An InputError, with settings that would fit, if the run needs more than `available` bytes.
-void require_memory(const RunConfig& run, const model::Shape& shape, c10::Device device,
-                    double available);
+/// The optimizer's state over all ranks, by its name up to any dot or number.
+std::map<std::string, double> state_bytes(const RunConfig& run, const Workload& work);
+
+/// Of the rank with the most rows, once the micro-batch is chosen.
+int64_t passes_of(const RunConfig& run, int64_t ranks);
+
+/// Chooses the micro-batch, recomputation and the loss chunk where they are auto: the fastest that
+/// fit, or else the leanest.
+MemoryEstimate fit_memory(RunConfig& run, const Workload& work);
+/// With the room that other programs need.
+bool fits_well(const MemoryEstimate& memory, const Workload& work);
+
+/// An InputError, with settings that would fit, if the run needs more than is available.
+void require_memory(const RunConfig& run, const MemoryEstimate& memory, const Workload& work);
 
 }  // namespace ingot::train

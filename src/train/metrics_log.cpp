@@ -6,6 +6,7 @@
 
 #include "ops/device.h"
 #include "ops/gemm.h"
+#include "parallel/world.h"
 
 namespace ingot::train {
 namespace {
@@ -35,10 +36,11 @@ double peak_flops(const Plan& plan) {
 
 MetricsLog::MetricsLog(const Plan& plan, const RunFolder& folder, const Json& state)
     : plan_(&plan),
-      journal_(folder.metrics()),
-      peak_flops_(peak_flops(plan)),
-      capacity_(ops::memory_bytes(plan.runtime.device)),
-      memory_(plan.runtime.device) {
+      peak_flops_(parallel::world().share({peak_flops(plan)}).sum(0)),
+      capacity_(plan.runtime.memory_bytes),
+      memory_(plan.runtime.device),
+      sent_bytes_(parallel::world().sent_bytes()) {
+  if (parallel::world().leads()) journal_.emplace(folder.metrics());
   // JSON has null for a sum that is not finite.
   const auto number = [&](const char* name) {
     return state.at(name).is_number() ? state.at(name).get<double>() : std::nan("");
@@ -53,13 +55,14 @@ Json MetricsLog::state() const {
 void MetricsLog::log_start(const Json& metrics) {
   Json line{{"step", 0}, {"tokens", 0}, {"flops", 0}, {"seconds", 0}};
   line.update(metrics);
-  journal_.append(line);
+  if (journal_) journal_->append(line);
 }
 
 void MetricsLog::add(const StepEvent& event) {
   sums_ = {sums_.steps + 1, sums_.loss + event.result.loss,
            sums_.grad_norm + event.result.grad_norm};
   totals_.tokens += static_cast<double>(plan_->step_tokens());
+  totals_.flops += event.result.flops;
   totals_.seconds += event.result.seconds + event.data_wait_seconds;
   totals_.data_wait_seconds += event.data_wait_seconds;
   for (const auto& batch : event.rows.batches) {
@@ -71,34 +74,43 @@ void MetricsLog::add(const StepEvent& event) {
   }
 }
 
-Json MetricsLog::speed_fields() const {
-  const double speed = totals_.tokens / totals_.seconds;
-  return {
-      {"tokens_per_second", speed},
-      {"mfu", speed * plan_->token_flops() / peak_flops_},
-      {"data_wait_seconds", totals_.data_wait_seconds},
-      {"data_wait_mean_seconds", totals_.data_wait_seconds},
-      {"data_wait_share", totals_.data_wait_seconds / totals_.seconds},
-  };
-}
-
-Json MetricsLog::memory_fields() {
+Json MetricsLog::cost_fields() {
+  enum Column { kWait, kPeak, kPeakShare, kReserved, kReservedShare, kFailed, kSent };
+  parallel::World& world = parallel::world();
   const ops::MemoryUse use = memory_.read();
-  return {
-      {"peak_memory_bytes", use.peak_bytes},
-      {"peak_memory_share", static_cast<double>(use.peak_bytes) / capacity_},
-      {"reserved_memory_bytes", use.reserved_bytes},
-      {"reserved_memory_share", static_cast<double>(use.reserved_bytes) / capacity_},
-      {"failed_allocations", use.failed_allocations},
+  const auto peak = static_cast<double>(use.peak_bytes);
+  const auto reserved = static_cast<double>(use.reserved_bytes);
+  const int64_t sent = world.sent_bytes() - sent_bytes_;
+  sent_bytes_ += sent;
+  const auto all = world.share({totals_.data_wait_seconds, peak, peak / capacity_, reserved,
+                                reserved / capacity_, static_cast<double>(use.failed_allocations),
+                                static_cast<double>(sent)});
+  const double mean_wait = all.sum(kWait) / world.size();
+  Json fields{
+      {"tokens_per_second", totals_.tokens / totals_.seconds},
+      {"mfu", totals_.flops / totals_.seconds / peak_flops_},
+      {"data_wait_seconds", all.max(kWait)},
+      {"data_wait_mean_seconds", mean_wait},
+      {"data_wait_share", mean_wait / totals_.seconds},
+      {"peak_memory_bytes", static_cast<int64_t>(all.max(kPeak))},
+      {"peak_memory_share", all.max(kPeakShare)},
+      {"reserved_memory_bytes", static_cast<int64_t>(all.max(kReserved))},
+      {"reserved_memory_share", all.max(kReservedShare)},
+      {"failed_allocations", static_cast<int64_t>(all.max(kFailed))},
   };
+  if (world.size() > 1) fields["sent_bytes"] = static_cast<int64_t>(all.sum(kSent)) / world.size();
+  return fields;
 }
 
 Json MetricsLog::padding_fields() const {
-  const double mean = totals_.lengths / totals_.rows;
-  const double spread = std::max(totals_.squared_lengths - totals_.lengths * mean, 0.0);
+  const auto all =
+      parallel::world().share({totals_.rows, totals_.lengths, totals_.squared_lengths});
+  const double rows = all.sum(0);
+  const double mean = all.sum(1) / rows;
+  const double spread = std::max(all.sum(2) - all.sum(1) * mean, 0.0);
   return {{"padding/efficiency", mean / static_cast<double>(plan_->rows->seq_len())},
           {"padding/avg_length", mean},
-          {"padding/std_length", std::sqrt(spread / std::max(totals_.rows - 1, 1.0))}};
+          {"padding/std_length", std::sqrt(spread / std::max(rows - 1, 1.0))}};
 }
 
 void MetricsLog::after_step(StepEvent& event) {
@@ -120,16 +132,16 @@ void MetricsLog::after_step(StepEvent& event) {
       {"lr", result.lr},
       {"step_seconds", result.seconds + event.data_wait_seconds},
       {"optimizer_seconds", result.optimizer_seconds},
-      {"ranks", 1},
+      {"ranks", plan_->work.ranks},
   };
   if (run.train.z_loss > 0) line["z_loss"] = result.z_loss;
   if (result.skipped_tensors > 0) line["skipped_tensors"] = result.skipped_tensors;
-  for (const Json& fields : {speed_fields(), memory_fields(), event.rows.metrics})
-    line.update(fields);
+  for (const Json& fields : {cost_fields(), event.rows.metrics}) line.update(fields);
+  if (!result.activations.is_null()) line.update(result.activations);
   if (plan_->rows->pads()) line.update(padding_fields());
   line.update(event.extra);
   line.update(annotations_);
-  journal_.append(line);
+  if (journal_) journal_->append(line);
   annotations_.clear();
   sums_ = {};
   totals_ = {};

@@ -6,7 +6,7 @@
 
 namespace ingot::train {
 
-/// Appends to metrics.jsonl.
+/// Gathers the ranks' figures, which the leader appends to metrics.jsonl.
 class MetricsLog final : public Observer {
  public:
   /// `state` is that of the log when the run was saved; null at its start.
@@ -22,7 +22,9 @@ class MetricsLog final : public Observer {
   /// What a resume needs, so that the next line's means are those of an unbroken run.
   Json state() const;
   /// Returns once the lines so far are on the disk. From any thread.
-  void sync() { journal_.sync(); }
+  void sync() {
+    if (journal_) journal_->sync();
+  }
 
  private:
   /// Since the last line.
@@ -34,6 +36,7 @@ class MetricsLog final : public Observer {
   /// The same, but only in this process.
   struct Totals {
     double tokens = 0;
+    double flops = 0;
     double seconds = 0;
     double data_wait_seconds = 0;
     double rows = 0;
@@ -42,17 +45,18 @@ class MetricsLog final : public Observer {
   };
 
   void add(const StepEvent& event);
-  Json speed_fields() const;
-  Json memory_fields();
+  /// Of all ranks, since the last line.
+  Json cost_fields();
   Json padding_fields() const;
 
   const Plan* plan_;
-  Journal journal_;
-  double peak_flops_;
+  std::optional<Journal> journal_;
+  double peak_flops_;  // of all ranks
   double capacity_;
   ops::MemoryMeter memory_;
   Sums sums_;
   Totals totals_;
+  int64_t sent_bytes_;  // up to the last line
   Json annotations_ = Json::object();
 };
 

@@ -2,14 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <set>
+
 #include "base/checksum.h"
 #include "base/console.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "config/changes.h"
 #include "data/catalog.h"
-#include "model/cost.h"
 #include "model/decoder.h"
-#include "ops/device.h"
+#include "parallel/world.h"
 #include "train/defaults.h"
 
 namespace ingot::train {
@@ -133,11 +136,62 @@ void check_keys_agree(const Plan& plan) {
   }
 }
 
+void warn_of_idle_keys(const RunConfig& run, int64_t ranks) {
+  run.parallel.warn_of_idle_keys(run.parallel.mesh(ranks));
+  if (run.train.batch_size < ranks) {
+    console::warn(fmt::format("train.batch_size is {}, so {} of the {} ranks get no row",
+                              *run.train.batch_size, ranks - *run.train.batch_size, ranks));
+  }
+  for (const auto& key : config::changed_keys(run.profile)) {
+    if (run.profile.every == 0 && key != "memory") {
+      console::warn(fmt::format("profile.{} has no effect here: profile.every is 0", key));
+    }
+  }
+  if (run.checkpoint.time_limit.has_value() && !*run.checkpoint.time_limit &&
+      run.checkpoint.time_margin.seconds != CheckpointConfig().time_margin.seconds) {
+    console::warn("checkpoint.time_margin has no effect here: there is no time limit");
+  }
+}
+
+void settle_schedule(Plan& plan) {
+  const int64_t length = std::max<int64_t>(plan.steps() - plan.schedule_start(), 1);
+  plan.config.schedule.settle(length);
+  const auto last = plan.config.schedule.last_on_plateau(length);
+  if (!last) return;
+  const auto earlier = plan.kept_steps();
+  std::set<int64_t> steps(earlier.begin(), earlier.end());
+  steps.insert(plan.schedule_start() + *last);
+  plan.findings["kept_steps"] = steps;
+}
+
+/// Decides what is trained, when and by which optimizer.
+void settle_training(Plan& plan) {
+  RunConfig& run = plan.config;
+  Workload& work = plan.work;
+  run.train.only_steps = {static_cast<double>(run.train.only_steps.steps(plan.steps()))};
+  const auto frozen = frozen_tensors(run.train, work.units);
+  if (!run.train.thaws()) work.frozen = frozen;
+  std::vector<params::ParameterSpec> trained;
+  for (const auto& unit : work.units) {
+    std::ranges::copy_if(unit, std::back_inserter(trained),
+                         [&](const auto& spec) { return !work.frozen.contains(spec.name); });
+  }
+  if (plan.runtime.weight_type != run.weight_type()) {
+    plan.runtime.weight_type = run.weight_type();
+    run.optim.base.state_dtype = run.optim.base.state_dtype.value_or(optim::StateType::kBf16);
+  }
+  plan.chosen = optim::settle(run.optim, trained, default_rates(run, work.shape),
+                              run.weight_type() == at::kBFloat16);
+  plan.phases = phases_of(run, work, frozen);
+}
+
 Json choices_between(const config::Value& before, RunConfig& after) {
+  // Under `auto` these are only the optimizer's defaults.
+  const std::set<std::string> fixed{"optim.eps", "optim.weight_decay", "optim.nesterov"};
   Json chosen = Json::object();
   for (const auto& key : config::Keys::of(after).list()) {
     const auto value = key.write();
-    if (before.find(key.name)->is("auto") && !value.is("auto"))
+    if (before.find(key.name)->is("auto") && !value.is("auto") && !fixed.contains(key.name))
       chosen[key.name] = config::to_json(value);
   }
   return chosen;
@@ -145,13 +199,19 @@ Json choices_between(const config::Value& before, RunConfig& after) {
 
 }  // namespace
 
-Plan make_plan(const config::Settings& settings, const Json& findings) {
-  Plan plan{.config = read_run_config(settings.root()), .findings = findings};
+Site Site::here() { return {parallel::world().size(), parallel::world().seat()}; }
+
+Plan make_plan(const config::Settings& settings, const Json& findings, const Site& site) {
+  Plan plan{.config = read_run_config(settings.root()),
+            .imagined = site.device_bytes.has_value(),
+            .findings = findings};
+  plan.config.parallel.mesh(site.ranks);
   open_source(settings.root(), plan);
   RunConfig& run = plan.config;
   const auto before = plan.resolved();
   const bool length_given = run.train.tokens || run.train.epochs;
-  plan.runtime = run.runtime.start();
+  plan.runtime =
+      plan.imagined ? run.runtime.imagine(*site.device_bytes) : run.runtime.start(site.seat);
   const data::Catalog catalog(run.data, findings.value("revisions", Json::object()));
   run.data = catalog.config;
   plan.findings["revisions"] = catalog.pins;
@@ -164,9 +224,13 @@ Plan make_plan(const config::Settings& settings, const Json& findings) {
   choose_shape(run, data, plan.dataset ? plan.dataset->usual_seq_len() : 0);
   run.model.shape.unify_rope();
   check_context(settings.root(), run);
-  plan.shape = run.model.shape.settle();
-  const auto units = model::Decoder::parameters(plan.shape);
-  if (run.model.from) plan.source.value().check_weights(units);
+  Workload& work = plan.work = {.shape = run.model.shape.settle(),
+                                .device = plan.runtime.device,
+                                .ranks = site.ranks,
+                                .available = plan.runtime.memory_bytes};
+  run.model.mup.apply(work.shape);
+  work.units = model::Decoder::parameters(work.shape);
+  if (run.model.from) plan.source.value().check_weights(work.units);
 
   run.eval.scoring.seq_len = run.eval.scoring.seq_len.value_or(run.train.seq_len.value());
   if (plan.dataset) {
@@ -175,69 +239,37 @@ Plan make_plan(const config::Settings& settings, const Json& findings) {
     if (plan.rows->pads()) data = plan.rows->rows_per_epoch() * plan.rows->seq_len();
   }
   choose_length(run, data, plan.rows && run.train.epochs ? exact_rows_per_epoch(plan) : 0,
-                params::parameter_count(units));
-  choose_rate(run, plan.shape);
+                params::parameter_count(work.units));
   choose_validation(run, plan.validation.tokens());
-  run.schedule.settle(std::max<int64_t>(plan.steps() - plan.schedule_start(), 1));
+  settle_schedule(plan);
   check_keys_agree(plan);
-  run.optim.check_groups(units);
-  plan.memory =
-      fit_memory(run, plan.shape, plan.runtime.device, ops::memory_bytes(plan.runtime.device));
+  settle_training(plan);
+  warn_of_idle_keys(run, site.ranks);
+  plan.memory = fit_memory(run, work);
   const bool fp32 = plan.runtime.compute_type == at::kFloat;
   run.checkpoint.export_dtype =
       run.checkpoint.export_dtype.value_or(fp32 ? ExportType::kFp32 : ExportType::kBf16);
   run.out = run.folder().string();
 
-  plan.chosen = choices_between(before, run);
+  plan.chosen.update(choices_between(before, run));
   if (length_given) plan.chosen.erase("train.steps");
   return plan;
 }
 
-double Plan::token_flops() const {
-  return model::token_flops(shape, config.train.seq_len.value()).full();
+data::Dealing Plan::dealing() const {
+  return {config.train.batch_size.value(), config.train.micro_batch.value(),
+          parallel::world().rank(), work.ranks};
 }
 
-void Plan::require_memory() const {
-  train::require_memory(config, shape, runtime.device, ops::memory_bytes(runtime.device));
+const Phase& Plan::phase_at(int64_t step) const {
+  return step <= config.train.only_steps.steps(steps()) ? phases.front() : phases.back();
 }
+
+void Plan::require_memory() const { train::require_memory(config, memory, work); }
 
 config::Value Plan::resolved() const {
   RunConfig copy = config;
   return config::Keys::of(copy).write();
-}
-
-std::string Plan::summary() const {
-  const auto count = [](int64_t number) { return format_count(static_cast<double>(number)); };
-  std::string text = fmt::format(
-      "model    {}, {} parameters: depth {}, width {}, heads {}, vocabulary {}; {}\n",
-      config.model.arch, count(params::parameter_count(model::Decoder::parameters(shape))),
-      shape.layers, shape.width, shape.heads, shape.vocab,
-      config.model.from ? "from " + config.model.from->source : "fresh weights");
-  if (rows) {
-    for (const auto& line : rows->summary()) text += fmt::format("data     {}\n", line);
-    text += fmt::format("data     {}\n", validation.summary());
-  }
-  text += fmt::format("length   {} steps of {} x {} = {} tokens", steps(),
-                      config.train.batch_size.value(), config.train.seq_len.value(),
-                      count(steps() * step_tokens()));
-  if (rows) {
-    text += fmt::format(", {:.3g} epochs",
-                        static_cast<double>(steps() * config.train.batch_size.value()) /
-                            static_cast<double>(rows->rows_per_epoch()));
-  }
-  text +=
-      fmt::format("\nmachine  {}{} thread{}, {}, about {} of its {} of memory",
-                  runtime.device.is_cpu() ? "" : ops::device_name(runtime.device) + ", ",
-                  config.runtime.threads.value(), config.runtime.threads == 1 ? "" : "s",
-                  config::spelling(config.runtime.precision.value()), format_bytes(memory.total()),
-                  format_bytes(ops::memory_bytes(runtime.device)));
-  std::string choices;
-  for (const auto& [name, value] : chosen.items()) {
-    choices +=
-        fmt::format("{}={} ", name, value.is_string() ? value.get<std::string>() : value.dump());
-  }
-  if (!choices.empty()) text += "\nchose    " + wrap_words(choices, /*indent=*/9);
-  return text;
 }
 
 }  // namespace ingot::train

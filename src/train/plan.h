@@ -8,7 +8,9 @@
 #include "base/json.h"
 #include "config/settings.h"
 #include "data/loader.h"
+#include "model/cost.h"
 #include "model/folder.h"
+#include "train/freezing.h"
 #include "train/memory.h"
 #include "train/run_config.h"
 #include "train/validation.h"
@@ -21,7 +23,9 @@ struct Plan {
   RunConfig config;
   Json chosen = Json::object();  // by full key, the values that ingot picked
   ops::Runtime runtime;
-  model::Shape shape;
+  bool imagined = false;  // the device is not this machine's, and cannot run anything
+  Workload work;
+  std::vector<Phase> phases;
   MemoryEstimate memory;
   std::optional<model::ModelFolder> source;          // of model.from or model.config
   std::shared_ptr<const text::Tokenizer> tokenizer;  // null for token files that name none
@@ -29,17 +33,18 @@ struct Plan {
   std::optional<data::Mixture> rows;                 // the same
   ValidationSet validation;
   bool has_source_tokens = false;  // ids mean what they do in `source`
-  /// What planning found out that a resume must not find again: hub revisions, counted rows, and
-  /// the start of the schedule.
+  /// What planning found out that a resume must not find again: hub revisions, counted rows, the
+  /// start of the schedule, and the steps that it keeps.
   Json findings = Json::object();
 
   int64_t steps() const { return config.train.steps.value(); }
   int64_t step_tokens() const {
     return config.train.batch_size.value() * config.train.seq_len.value();
   }
-  data::Dealing dealing() const {
-    return {config.train.batch_size.value(), config.train.micro_batch.value()};
-  }
+  parallel::Mesh mesh() const { return config.parallel.mesh(work.ranks); }
+  /// For this rank.
+  data::Dealing dealing() const;
+  const Phase& phase_at(int64_t step) const;
 
   /// The step after which the schedule starts: 0, unless a branch began a new one.
   int64_t schedule_start() const { return findings.value("schedule_start", int64_t{0}); }
@@ -47,8 +52,12 @@ struct Plan {
   double rate_factor(int64_t step) const {
     return config.schedule.factor(step - schedule_start(), steps() - schedule_start());
   }
-  /// Of training on one token, as `mfu` counts them.
-  double token_flops() const;
+  /// Steps whose checkpoints a schedule has asked to keep.
+  std::vector<int64_t> kept_steps() const {
+    return findings.value("kept_steps", std::vector<int64_t>());
+  }
+  /// Of training on one token in that step.
+  model::TokenFlops token_flops(int64_t step) const { return phase_at(step).flops; }
   /// An InputError, with settings that would fit, if the device has too little memory.
   void require_memory() const;
 
@@ -58,7 +67,18 @@ struct Plan {
   std::string summary() const;
 };
 
+/// Where a run is to take place.
+struct Site {
+  int64_t ranks = 1;
+  parallel::Seat seat;
+  std::optional<double> device_bytes;  // of an imagined device for each rank
+
+  /// That of this process.
+  static Site here();
+};
+
 /// `findings` are those of an earlier plan of the same run.
-Plan make_plan(const config::Settings& settings, const Json& findings = Json::object());
+Plan make_plan(const config::Settings& settings, const Json& findings = Json::object(),
+               const Site& site = Site::here());
 
 }  // namespace ingot::train

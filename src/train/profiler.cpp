@@ -5,6 +5,7 @@
 
 #include "base/console.h"
 #include "ops/trace.h"
+#include "parallel/world.h"
 #include "params/memory_history.h"
 #include "train/observer.h"
 
@@ -38,7 +39,8 @@ class Profiler final : public Observer {
     const auto folder = parent / fmt::format("step-{}", step_);
     try {
       fs::create_directories(folder);
-      write_file_atomically(folder / "rank-0.json", json_line(content));
+      write_file_atomically(folder / fmt::format("rank-{}.json", parallel::world().rank()),
+                            json_line(content));
     } catch (const std::system_error& error) {
       console::warn(fmt::format("{}; training goes on", error.what()));
     }

@@ -8,6 +8,7 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "parallel/world.h"
 
 namespace ingot::train {
 namespace {
@@ -19,16 +20,28 @@ constexpr std::array<std::string_view, 6> kChosenAgain{
     "out", "device", "threads", "tokenizer", "model.max_position_embeddings", "eval.seq_len"};
 
 /// Allowing the first of a pair to change allows the second, which follows from it.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kConsequences{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kConsequences{{
     {"train.tokens", "train.steps"},
     {"train.epochs", "train.steps"},
-    {"train.steps", "schedule.warmup"},
-    {"train.tokens", "schedule.warmup"},
-    {"train.epochs", "schedule.warmup"},
     {"train.seq_len", "model.max_position_embeddings"},
 }};
 
+constexpr std::array<std::string_view, 3> kRunLengths{"train.steps", "train.tokens",
+                                                      "train.epochs"};
+/// These are stored in steps, and may have been given as fractions of the run.
+constexpr std::array<std::string_view, 5> kPartLengths{"schedule.warmup", "schedule.decay",
+                                                       "schedule.cooldown", "schedule.anneal",
+                                                       "train.only_steps"};
+/// Choices that suit the memory of a layout.
+constexpr std::array<const char*, 3> kFittedKeys{"train.micro_batch", "train.recompute",
+                                                 "train.loss_chunk"};
+
 bool allows(const std::string& allowed, const std::string& key) {
+  if (std::ranges::count(kRunLengths, allowed) > 0 && std::ranges::count(kPartLengths, key) > 0)
+    return true;
+  // Each optimizer has its own defaults, and each schedule its own lengths.
+  if (allowed == "optim.name" && key.starts_with("optim.")) return true;
+  if (allowed == "schedule.name" && key.starts_with("schedule.")) return true;
   return allowed == key || allowed.starts_with(key + ".") ||
          std::ranges::count(kConsequences,
                             std::pair<std::string_view, std::string_view>(allowed, key)) > 0;
@@ -82,11 +95,48 @@ std::vector<Change> changes_since(const Checkpoint& checkpoint, const Plan& plan
   });
 }
 
+bool has_layout(const Checkpoint& checkpoint, const RunConfig& run) {
+  const parallel::ParallelConfig& layout = run.parallel;
+  const Json stored = checkpoint.config.value("parallel", Json::object());
+  return checkpoint.mesh == layout.mesh(parallel::world().size()) &&
+         stored.value("reshard", true) == layout.reshard &&
+         stored.value("reduce", "step") == config::spelling(layout.reduce) &&
+         stored.value("offload", false) == layout.offload;
+}
+
+/// Fractions of another length move the schedule under the steps that have been made.
+void warn_of_moved_rate(const Checkpoint& checkpoint, const Plan& plan) {
+  const int64_t steps = checkpoint.config.at("train").at("steps");
+  const int64_t step = checkpoint.position.step - plan.schedule_start();
+  if (steps == plan.steps() || step < 1) return;
+  optim::ScheduleConfig earlier;
+  config::Keys::of(earlier).read(config::from_json(checkpoint.config.at("schedule"), ""));
+  const double was = earlier.factor(step, steps - plan.schedule_start());
+  const double is = plan.rate_factor(checkpoint.position.step);
+  if (was == is) return;
+  console::warn(fmt::format(
+      "step {} had {:.4g} of the peak rate, but has {:.4g} in a run of this length, so the rate "
+      "jumps; lengths under schedule that are given in steps do not move",
+      checkpoint.position.step, was, is));
+}
+
 /// With what ingot chose and found for the run that wrote `checkpoint`.
 Plan plan_again(config::Settings settings, const Checkpoint& checkpoint) {
+  const RunConfig given = read_run_config(settings.root());
+  const bool same_layout = has_layout(checkpoint, given);
+  const bool same_optimizer = checkpoint.config.at("optim").at("name") == given.optim.base.name;
+  const auto still_holds = [&](const std::string& name) {
+    if (name.starts_with("optim.groups.")) {
+      return same_optimizer && !given.optim.base.lr &&
+             settings.root().find(name.substr(0, name.rfind('.'))) != nullptr;
+    }
+    if (name.starts_with("optim.")) return same_optimizer;
+    return std::ranges::count(kChosenAgain, name) == 0 &&
+           (same_layout || std::ranges::count(kFittedKeys, name) == 0);
+  };
   Json kept = Json::object();
   for (const auto& [name, value] : checkpoint.chosen.items()) {
-    if (std::ranges::count(kChosenAgain, name) == 0 &&
+    if (still_holds(name) &&
         settings.fill_in(name, config::from_json(value, checkpoint.folder.string()))) {
       kept[name] = value;
     }
@@ -120,7 +170,7 @@ Plan plan_resume(const config::Settings& settings, const Checkpoint& checkpoint,
                               checkpoint.folder.string()));
   }
   auto changes = changes_since(checkpoint, plan);
-  if (!holds_parameters(checkpoint, model::Decoder::parameters(plan.shape))) {
+  if (!holds_parameters(checkpoint, plan.work.units)) {
     refuse(checkpoint, changes,
            "the model's tensors cannot change: undo that, choose another out, or use --restart");
   }
@@ -135,6 +185,7 @@ Plan plan_resume(const config::Settings& settings, const Checkpoint& checkpoint,
     refuse(checkpoint, changes, fix);
   }
   require_steps(plan, checkpoint, checkpoint.position.step);
+  warn_of_moved_rate(checkpoint, plan);
   return plan;
 }
 
@@ -147,8 +198,7 @@ Plan plan_branch(const config::Settings& settings, Checkpoint& checkpoint,
       if (name.starts_with(section)) checkpoint.chosen.erase(name);
     }
   };
-  for (const char* key : {"train.micro_batch", "train.recompute", "train.loss_chunk"})
-    choose_again(key);
+  for (const char* key : kFittedKeys) choose_again(key);
   if (wanted.resets(Reset::kSchedule)) {
     choose_again("schedule.");
     checkpoint.findings["schedule_start"] = checkpoint.position.step;
@@ -162,7 +212,7 @@ Plan plan_branch(const config::Settings& settings, Checkpoint& checkpoint,
 
   Plan plan = plan_again(settings, checkpoint);
   auto changes = changes_since(checkpoint, plan);
-  if (!holds_parameters(checkpoint, model::Decoder::parameters(plan.shape))) {
+  if (!holds_parameters(checkpoint, plan.work.units)) {
     std::erase_if(changes, [](const Change& change) { return !change.key.starts_with("model."); });
     refuse(checkpoint, changes, "give the model keys of that run; its config.yaml has them");
   }
@@ -174,6 +224,7 @@ Plan plan_branch(const config::Settings& settings, Checkpoint& checkpoint,
            "with --allow-change data.train");
   }
   require_steps(plan, checkpoint, checkpoint.position.step + 1);
+  warn_of_moved_rate(checkpoint, plan);
   return plan;
 }
 

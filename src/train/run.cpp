@@ -6,6 +6,8 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "parallel/world.h"
+#include "train/agreement.h"
 #include "train/chat_markers.h"
 #include "train/export.h"
 #include "train/loop.h"
@@ -84,7 +86,6 @@ Start find_start(const config::Settings& settings, const CheckpointConfig& given
 void restore(const Start& start, Trainer& trainer) {
   if (!start.checkpoint) {
     trainer.start_fresh();
-    warn_of_untrained_markers(start.plan, trainer.model.store());
     return;
   }
   const bool fresh_optimizer =
@@ -94,42 +95,48 @@ void restore(const Start& start, Trainer& trainer) {
                             start.checkpoint->folder.string()));
 }
 
-}  // namespace
+/// The first writes to the folder, once all input is known to be good.
+void take_over(RunFolder& folder, const Plan& plan, int64_t step, bool restart,
+               const Json& preflight) {
+  parallel::World& world = parallel::world();
+  world.together([&] {
+    folder.claim();
+    if (!world.leads()) return;
+    if (restart) folder.clear();
+    set_aside_damaged(folder.checkpoints(), step);
+    folder.write_config(plan.resolved());
+    if (!preflight.is_null()) write_file_atomically(folder.preflight(), json_page(preflight));
+  });
+  world.together([&] { require_shared_folder(folder, plan.config.parallel.timeouts); });
+}
 
-Outcome run(const config::Settings& settings, const RunOptions& options) {
-  // A reader that has gone, or a file that has reached its limit, then only makes a write fail.
-  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
-  const RunConfig given = read_run_config(settings.root());
-  check_key_names(options.allowed_changes);
-  given.data.require_train();
-  RunFolder folder(given.folder());
-  const Start start = find_start(settings, given.checkpoint, folder, options);
+Outcome run_from(const Start& start, RunFolder& folder, const RunOptions& options) {
+  parallel::World& world = parallel::world();
   const auto& [checkpoint, branches, plan] = start;
-  refuse_inputs_within(folder, plan);
   const bool complete = checkpoint && checkpoint->position.step == plan.steps();
   // Beside a checkpoint that was not saved as the last, a model is that of a shorter run.
-  if (complete && checkpoint->config.at("train").at("steps") == plan.steps() &&
-      is_exported(plan, folder)) {
+  const bool exported = complete && checkpoint->config.at("train").at("steps") == plan.steps() &&
+                        is_exported(plan, folder);
+  if (world.share({exported ? 1.0 : 0.0}).rows[0][0] > 0) {
     console::note(
         fmt::format("The run is complete; its model is in {}. --restart trains it afresh.",
                     folder.model().string()));
     return Outcome::kComplete;
   }
 
-  plan.require_memory();
+  world.together([&] { plan.require_memory(); });
   console::note(plan.summary());
+  const Json preflight = check_collectives(plan);
   data::Loader loader(*plan.rows, plan.dealing(), checkpoint ? checkpoint->position.data : Json());
   const auto profiler = make_profiler(plan, folder);
   Trainer trainer(plan);
-  restore(start, trainer);
-  if (!complete) loader.wait();
-  folder.claim();
-  if (options.restart) folder.clear();
-  set_aside_damaged(folder.checkpoints(), trainer.position.step);
-  folder.write_config(plan.resolved());
+  world.together([&] { restore(start, trainer); });
+  if (!checkpoint) warn_of_untrained_markers(plan, trainer.model.store());
+  if (!complete) world.together([&] { loader.wait(); });
+  take_over(folder, plan, trainer.position.step, options.restart, preflight);
 
   if (complete) {
-    model::save_model(folder.model(), model_to_save(plan, trainer));
+    save_model(folder.model(), plan, trainer);
   } else if (train_to_end({plan, folder, trainer, loader, *profiler,
                            checkpoint ? checkpoint->log : Json(), branches}) == Outcome::kStopped) {
     console::note(fmt::format("Stopped and saved at step {} of {}. Run it again to go on.",
@@ -138,6 +145,29 @@ Outcome run(const config::Settings& settings, const RunOptions& options) {
   }
   console::note(fmt::format("The run is complete; its model is in {}.", folder.model().string()));
   return Outcome::kComplete;
+}
+
+}  // namespace
+
+Outcome run(const config::Settings& settings, const RunOptions& options) {
+  // A reader that has gone, or a file that has reached its limit, then only makes a write fail.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+  parallel::World& world = parallel::world();
+  RunConfig given;
+  std::optional<RunFolder> folder;
+  world.together([&] {
+    given = read_run_config(settings.root());
+    check_key_names(options.allowed_changes);
+    given.data.require_train();
+    folder.emplace(given.folder(), world.leads());
+  });
+  std::optional<Start> start;
+  world.together([&] {
+    start.emplace(find_start(settings, given.checkpoint, folder.value(), options));
+    refuse_inputs_within(folder.value(), start->plan);
+  });
+  world.together([&] { require_same_plan(start.value().plan); });
+  return run_from(start.value(), folder.value(), options);
 }
 
 }  // namespace ingot::train

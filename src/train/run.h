@@ -14,7 +14,7 @@ struct RunOptions {
 
 enum class Outcome { kComplete, kStopped };
 
-/// Trains, going on from the newest checkpoint in `out` if there is one.
+/// Trains, going on from the newest checkpoint in `out` if there is one. All ranks call it.
 Outcome run(const config::Settings& settings, const RunOptions& options);
 
 }  // namespace ingot::train

@@ -19,7 +19,7 @@ void TrainConfig::describe(config::Keys& key) {
   key("seq_len", seq_len, "Tokens in a row; auto suits the model and the data.")
       .at_least(1)
       .at_most(1 << 24);
-  key("batch_size", batch_size, "Rows in a step; auto grows with the data.")
+  key("batch_size", batch_size, "Rows in a step, over all ranks; auto grows with the data.")
       .at_least(1)
       .at_most(1 << 24);
   key("micro_batch", micro_batch, "Rows in one forward pass. It changes only the rounding.")
@@ -33,6 +33,9 @@ void TrainConfig::describe(config::Keys& key) {
       "that fits.")
       .incidental();
   key("loss_chunk", loss_chunk, "Tokens whose logits exist at once.").at_least(1).incidental();
+  key("only", only,
+      "Regular expressions for tensor names. If any is given, the other tensors are frozen.");
+  key("only_steps", only_steps, "After this long, all tensors are trained; 0 is never.");
 }
 
 void CheckpointConfig::describe(config::Keys& key) {
@@ -79,8 +82,13 @@ void LogConfig::describe(config::Keys& key) {
       "Steps between statistics of each weight and gradient; 0 is off.")
       .at_least(0)
       .incidental();
+  key("activations", activations,
+      "Log the mean size of the projections' outputs, for muP's coordinate check. A logged step "
+      "takes longer.")
+      .incidental();
   key("peak_flops", peak_flops,
-      "The FLOP/s that mfu is a share of; auto is a known GPU's bf16 peak, or measures a large "
+      "The FLOP/s of one rank that mfu is a share of; auto is a known GPU's bf16 peak, or measures "
+      "a large "
       "product.")
       .above(0)
       .incidental();
@@ -115,6 +123,7 @@ void RunConfig::describe(config::Keys& key) {
   runtime.describe_arithmetic(key);
   key.section("optim", optim);
   key.section("schedule", schedule);
+  key.section("parallel", parallel);
   key.section("checkpoint", checkpoint);
   key.section("eval", eval);
   key.section("log", log);
@@ -144,6 +153,8 @@ RunConfig read_run_config(const config::Value& given, RunConfig defaults) {
   if (steps != last) run.train.steps.reset();
   if (tokens != last) run.train.tokens.reset();
   if (epochs != last) run.train.epochs.reset();
+  if (run.optim.schedule_free && given.find("schedule.name") == nullptr)
+    run.schedule.name = "constant";
   return run;
 }
 

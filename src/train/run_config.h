@@ -14,6 +14,7 @@
 #include "ops/runtime.h"
 #include "optim/optim_config.h"
 #include "optim/schedule.h"
+#include "parallel/parallel_config.h"
 #include "report/monitor.h"
 #include "train/time_limit.h"
 
@@ -39,8 +40,15 @@ struct TrainConfig {
   double z_loss = 0;
   config::Auto<model::Recompute> recompute;
   config::Auto<int64_t> loss_chunk;
+  std::vector<std::string> only;
+  config::Length only_steps;
 
   void describe(config::Keys& key);
+
+  /// Whether `only` ends before the run does. `steps` must be set.
+  bool thaws() const {
+    return !only.empty() && only_steps.value > 0 && only_steps.steps(steps.value()) < steps;
+  }
 };
 
 struct CheckpointConfig {
@@ -73,6 +81,7 @@ struct LogConfig {
   int64_t every = 1;
   bool mean = false;
   int64_t tensor_stats = 0;
+  bool activations = false;
   config::Auto<double> peak_flops;
   report::LoggerConfig loggers;
 
@@ -101,6 +110,7 @@ struct RunConfig {
   TrainConfig train;
   optim::OptimConfig optim;
   optim::ScheduleConfig schedule;
+  parallel::ParallelConfig parallel;
   CheckpointConfig checkpoint;
   ValidationConfig eval;
   LogConfig log;
@@ -110,6 +120,11 @@ struct RunConfig {
 
   /// `out`, or the folder that it stands for when auto.
   fs::path folder() const;
+  /// Of the weights and their gradients. Schedule-free's average needs them in fp32.
+  c10::ScalarType weight_type() const {
+    return runtime.precision == ops::Precision::kBf16 && !optim.schedule_free ? c10::kBFloat16
+                                                                              : c10::kFloat;
+  }
 };
 
 /// The defaults with `given` over them. Of train.steps, tokens and epochs only the last given

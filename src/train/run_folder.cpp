@@ -14,7 +14,6 @@
 namespace ingot::train {
 namespace {
 
-constexpr const char* kConfig = "config.yaml";
 constexpr std::string_view kConfigHeader =
     "# Every key of this run. `ingot train THIS_FILE out=NEW` repeats it.\n";
 
@@ -35,7 +34,8 @@ void remove_unfinished(const fs::path& folder) {
 
 }  // namespace
 
-RunFolder::RunFolder(fs::path path) : path_(std::move(path)) {
+RunFolder::RunFolder(fs::path path, bool leads) : path_(std::move(path)), leads_(leads) {
+  if (!leads) return;
   try {
     if (is_run()) {
       lock();
@@ -52,8 +52,8 @@ RunFolder::RunFolder(fs::path path) : path_(std::move(path)) {
 bool RunFolder::is_run() const {
   // A copy of a run may have lost its hidden file.
   return fs::exists(path_ / data::kRunMarker) ||
-         (fs::is_regular_file(path_ / kConfig) && fs::exists(metrics()) &&
-          read_file(path_ / kConfig).starts_with(kConfigHeader));
+         (fs::is_regular_file(config()) && fs::exists(metrics()) &&
+          read_file(config()).starts_with(kConfigHeader));
 }
 
 void RunFolder::lock() {
@@ -69,6 +69,8 @@ void RunFolder::lock() {
 }
 
 void RunFolder::claim() {
+  claimed_ = !leads_;
+  if (!leads_) return;
   try {
     fs::create_directories(path_);
     if (!lock_) {
@@ -92,12 +94,12 @@ void RunFolder::clear() const {
   remove_folder_atomically(model());
   for (const auto& folder : {checkpoints(), best(), traces(), memory()})
     remove_folder_atomically(folder);
-  for (const auto& file : {metrics(), tensor_stats()}) fs::remove(file);
+  for (const auto& file : {metrics(), tensor_stats(), preflight()}) fs::remove(file);
   report::remove_logs(path_);
 }
 
 void RunFolder::write_config(const config::Value& resolved) const {
-  write_file_atomically(path_ / kConfig,
+  write_file_atomically(config(),
                         fmt::format("{}# Written by ingot {}, commit {}.\n{}", kConfigHeader,
                                     version::kNumber, version::kCommit, config::to_yaml(resolved)));
 }

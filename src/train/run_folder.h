@@ -12,9 +12,12 @@ class RunFolder {
  public:
   /// Locks the folder if it is a run already, and otherwise writes nothing. A folder that holds
   /// anything but a run, or a run in progress, is an InputError.
-  explicit RunFolder(fs::path path);
+  /// A rank that does not lead only learns the paths.
+  explicit RunFolder(fs::path path, bool leads = true);
 
   const fs::path& path() const { return path_; }
+  fs::path config() const { return path_ / "config.yaml"; }
+  fs::path preflight() const { return path_ / "preflight.json"; }
   fs::path checkpoints() const { return path_ / "checkpoints"; }
   fs::path model() const { return path_ / "model"; }
   fs::path best() const { return path_ / "best"; }
@@ -25,7 +28,7 @@ class RunFolder {
 
   /// Creates and locks the folder if need be, and removes what an interrupted write left.
   void claim();
-  bool is_claimed() const { return lock_.has_value(); }
+  bool is_claimed() const { return claimed_ || lock_.has_value(); }
   /// Removes all that a run writes.
   void clear() const;
   void write_config(const config::Value& resolved) const;
@@ -35,6 +38,8 @@ class RunFolder {
   void lock();
 
   fs::path path_;
+  bool leads_;
+  bool claimed_ = false;
   std::optional<FileLock> lock_;
 };
 

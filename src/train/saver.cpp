@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <system_error>
 
+#include "parallel/world.h"
 #include "train/checkpoint.h"
 #include "train/export.h"
 
@@ -18,25 +18,30 @@ constexpr double kPausePerWritingSecond = 10;
 
 }  // namespace
 
-Saver::Saver(const Plan& plan, const RunFolder& folder, MetricsLog& log, report::Monitor& monitor,
+Saver::Saver(const Plan& plan, const RunFolder& folder, MetricsLog& log, report::Monitor* monitor,
              int64_t saved_step)
     : plan_(&plan),
       folder_(&folder),
       log_(&log),
-      monitor_(&monitor),
+      monitor_(monitor),
       saved_step_(saved_step),
       pause_(kShortestPause) {}
 
 bool Saver::is_due(const StepEvent& event) const {
   const CheckpointConfig& config = plan_->config.checkpoint;
   if (event.last || event.stopping || event.due(config.milestone)) return true;
+  if (std::ranges::count(plan_->kept_steps(), event.step()) > 0) return true;
   if (config.every) return event.due(config.every->steps(plan_->steps()));
-  return !writer_ && since_save_.seconds() >= pause_;
+  // By the leader's clock.
+  return parallel::world()
+             .share({!writer_ && since_save_.seconds() >= pause_ ? 1.0 : 0.0})
+             .rows[0][0] > 0;
 }
 
 void Saver::before_update(const Trainer& /*trainer*/) {
   if (!writer_) return;
   const Activity activity("checkpoint");
+  const parallel::World::Patience patience(parallel::world());
   const Stopwatch clock;
   writer_->detach();
   stall_seconds_ += clock.seconds();
@@ -49,11 +54,11 @@ void Saver::after_step(StepEvent& event) {
     event.trainer.require_finite_weights();
     // A run that was made longer still has its earlier model. With that gone first, a final
     // checkpoint beside a model always means that the model is the final one.
-    remove_folder_atomically(folder_->model());
+    if (parallel::world().leads()) remove_folder_atomically(folder_->model());
   }
   save(event.trainer);
   if (event.last || event.stopping || !plan_->config.checkpoint.async) wait();
-  if (event.last) model::save_model(folder_->model(), model_to_save(*plan_, event.trainer));
+  if (event.last) save_model(folder_->model(), *plan_, event.trainer);
 }
 
 void Saver::save(const Trainer& trainer) {
@@ -68,8 +73,10 @@ void Saver::save(const Trainer& trainer) {
     log_->sync();
     const auto folder = checkpoint_folder(folder_->checkpoints(), step);
     writer_->write(folder);
-    prune_checkpoints(folder_->checkpoints(), step, plan_->config.checkpoint);
-    monitor_->checkpoint_saved(folder, step);
+    if (monitor_ != nullptr) {
+      prune_checkpoints(folder_->checkpoints(), step, *plan_);
+      monitor_->checkpoint_saved(folder, step);
+    }
     return writing.seconds();
   });
   saved_step_ = step;
@@ -79,11 +86,12 @@ void Saver::save(const Trainer& trainer) {
 
 void Saver::wait() {
   if (!writing_.valid()) return;
+  const parallel::World::Patience patience(parallel::world());
   const Stopwatch clock;
   double write_seconds = 0;
   try {
     write_seconds = writing_.get();
-  } catch (const std::system_error& error) {
+  } catch (const SaveFailed& error) {
     throw std::runtime_error(fmt::format(
         "step {} could not be saved: {}. {}\n  fix: make room or mend the disk, and run "
         "the same command again",

@@ -13,8 +13,8 @@ namespace ingot::train {
 /// first, so no saved step lacks its line. A save that fails is thrown by a later call.
 class Saver final : public Observer {
  public:
-  /// `saved_step` needs no checkpoint.
-  Saver(const Plan& plan, const RunFolder& folder, MetricsLog& log, report::Monitor& monitor,
+  /// `saved_step` needs no checkpoint. Only the leader has a monitor.
+  Saver(const Plan& plan, const RunFolder& folder, MetricsLog& log, report::Monitor* monitor,
         int64_t saved_step);
 
   void before_update(const Trainer& trainer) override;

@@ -1,7 +1,11 @@
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/stack.h>
 
 #include <cmath>
+#include <limits>
 
+#include "optim/norms.h"
+#include "parallel/world.h"
 #include "train/journal.h"
 #include "train/observer.h"
 
@@ -10,60 +14,94 @@ namespace {
 
 constexpr int64_t kBins = 64;
 
-/// Equal bins from `low` to `high`. If those are equal, the first holds everything.
-std::vector<int64_t> histogram(const at::Tensor& tensor, double low, double high) {
+/// fp64 [2]: minus the smallest element, and the largest.
+at::Tensor extremes_of(const at::Tensor& flat) {
+  if (flat.numel() == 0)
+    return flat.new_full({2}, -std::numeric_limits<double>::infinity(), at::kDouble);
+  return at::stack({-flat.min(), flat.max()}).to(at::kDouble);
+}
+
+/// fp64 counts in equal bins from `low` to `high`. If those are equal, the first holds everything.
+at::Tensor histogram(const at::Tensor& flat, double low, double high) {
   constexpr int64_t kPiece = int64_t{1} << 20;  // so that the temporaries stay small
   const double scale = high > low ? kBins / (high - low) : 0;
-  const auto counts = tensor.new_zeros({kBins}, at::kLong);
-  for (const auto& piece : tensor.view(-1).split(kPiece)) {
+  auto counts = flat.new_zeros({kBins}, at::kDouble);
+  if (flat.numel() == 0 || !std::isfinite(high - low)) return counts;
+  for (const auto& piece : flat.split(kPiece)) {
     const auto bins = ((piece.to(at::kDouble) - low) * scale).clamp_max(kBins - 1).to(at::kLong);
     counts.add_(bins.bincount({}, kBins));
   }
-  const auto host = counts.cpu();
-  return {host.const_data_ptr<int64_t>(), host.const_data_ptr<int64_t>() + kBins};
+  return counts;
 }
 
-double sum_squares(const Trainer& trainer, const at::Tensor& tensor) {
-  return trainer.model.ops().sum_squares(tensor).item<double>();
-}
+/// Of whole tensors, from the parts that this rank keeps.
+std::vector<Json> describe(const ops::Tensors& parts, const Trainer& trainer) {
+  const parallel::Groups& groups = trainer.model.store().options().groups;
+  ops::Tensors own;
+  for (const auto& part : parts) own.push_back(extremes_of(part));
+  const auto extremes = at::stack(own).cpu();
+  groups.shard->all_reduce(extremes.view(-1), parallel::Reduction::kMax).wait();
+  const auto* ends = extremes.const_data_ptr<double>();
+  for (size_t index = 0; index < parts.size(); ++index) {
+    own[index] = histogram(parts[index], -ends[2 * index], ends[2 * index + 1]);
+  }
+  const auto counts = optim::summed_over_shards(at::stack(own), groups);
+  const auto squares = optim::squared_norms(parts, groups, trainer.optimizer.ops());
 
-Json describe(const Trainer& trainer, const at::Tensor& tensor) {
-  const auto low = tensor.min().item<double>();
-  const auto high = tensor.max().item<double>();
-  return {{"norm", std::sqrt(sum_squares(trainer, tensor))},
-          {"min", low},
-          {"max", high},
-          {"histogram", std::isfinite(high - low) ? Json(histogram(tensor, low, high)) : Json()}};
+  std::vector<Json> described;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const double low = -ends[2 * index];
+    const double high = ends[2 * index + 1];
+    const auto bins = std::span(counts).subspan(index * kBins, kBins);
+    described.push_back({{"norm", std::sqrt(squares[index])},
+                         {"min", low},
+                         {"max", high},
+                         {"histogram", std::isfinite(high - low)
+                                           ? Json(std::vector<int64_t>(bins.begin(), bins.end()))
+                                           : Json()}});
+  }
+  return described;
 }
 
 class TensorStats final : public Observer {
  public:
-  TensorStats(const Plan& plan, const RunFolder& folder)
-      : interval_(plan.config.log.tensor_stats), journal_(folder.tensor_stats()) {}
+  TensorStats(const Plan& plan, const RunFolder& folder) : interval_(plan.config.log.tensor_stats) {
+    if (parallel::world().leads()) journal_.emplace(folder.tensor_stats());
+  }
 
   void before_update(const Trainer& trainer) override {
     const int64_t step = trainer.position.step + 1;
     if (!StepEvent::is_due(step, interval_)) return;
     const Activity activity("tensor statistics");
+    std::vector<std::string> names;
+    ops::Tensors parts;
     for (const auto& parameter : trainer.model.store().parameters()) {
-      journal_.append({{"step", step},
-                       {"name", parameter.spec.name},
-                       {"weight", describe(trainer, parameter.buffers.master)},
-                       {"grad", describe(trainer, parameter.buffers.grad)}});
+      if (!parameter.is_trained()) continue;
+      names.push_back(parameter.spec.name);
+      parts.insert(parts.end(), {parameter.kept.master, parameter.kept.grad});
+    }
+    const auto described = describe(parts, trainer);
+    for (size_t index = 0; journal_ && index < names.size(); ++index) {
+      journal_->append({{"step", step},
+                        {"name", names[index]},
+                        {"weight", described[2 * index]},
+                        {"grad", described[2 * index + 1]}});
     }
   }
 
   void after_step(StepEvent& event) override {
     if (!event.due(interval_)) return;
-    for (const auto& [name, weight] : event.trainer.model.store().named_weights()) {
-      event.extra["weight_rms/" + name] =
-          std::sqrt(sum_squares(event.trainer, weight) / static_cast<double>(weight.numel()));
+    const auto squares = event.trainer.squared_weight_norms();
+    auto square = squares.begin();
+    for (const auto& parameter : event.trainer.model.store().parameters()) {
+      const double rms = std::sqrt(*square++ / static_cast<double>(parameter.spec.size()));
+      if (parameter.is_trained()) event.extra["weight_rms/" + parameter.spec.name] = rms;
     }
   }
 
  private:
   int64_t interval_;
-  Journal journal_;
+  std::optional<Journal> journal_;  // the leader's
 };
 
 }  // namespace

@@ -29,6 +29,8 @@ struct StepResult {
   int64_t skipped_tensors;
   double seconds;
   double optimizer_seconds;  // the part of those after the backward passes
+  double flops;
+  Json activations;  // the `act/` metrics, or null
 };
 
 /// A gradient or a weight has stopped being finite.
@@ -37,7 +39,7 @@ class Diverged : public std::runtime_error {
   Diverged(int64_t step, std::string_view what);
 };
 
-/// The state of training, and the step that advances it.
+/// The state of training, and the step that advances it. All ranks call each method.
 class Trainer {
  public:
   /// The weights are unset until `start_fresh`, or until a checkpoint is loaded.
@@ -45,12 +47,16 @@ class Trainer {
 
   /// Loads model.from, or draws fresh weights.
   void start_fresh();
+  /// Makes room for the state that a run has at `start`, which the caller then loads.
+  void start_at(const Position& start);
 
   /// Trains on the rows of the next step. Throws Diverged, having changed nothing, on a non-finite
   /// gradient. Weights and state stay as they are until `before_update` returns, whose time does
   /// not count.
   StepResult step(const data::Portion& rows, const std::function<void()>& before_update = {});
 
+  /// Σw² of each parameter.
+  std::vector<double> squared_weight_norms() const;
   /// Throws Diverged if an update has overflowed the weights.
   void require_finite_weights() const;
 
@@ -59,7 +65,11 @@ class Trainer {
   Position position;
 
  private:
+  void enter_phase(int64_t step);
+  StepResult find_gradients(const data::Portion& rows, int64_t step);
+
   const Plan* plan_;
+  const Phase* phase_ = nullptr;
 };
 
 }  // namespace ingot::train

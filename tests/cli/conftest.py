@@ -4,7 +4,7 @@ import random
 import pytest
 from mock_hub import MockHub
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "jobs")
 
 
 def pytest_configure(config):

@@ -1,6 +1,5 @@
 """No signal, full disk or closed stream loses a run."""
 
-import json
 import os
 import random
 import resource
@@ -11,8 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import BINARY, SMALL, ingot, metrics, refusal, weights
-
-LOG = Path("run/metrics.jsonl")
+from jobs import LOG, checkpoints, is_saving, last_step, wait_until
 
 
 @pytest.fixture
@@ -20,25 +18,6 @@ def command(book):
     # 17 steps an epoch.
     book.write_text(book.read_text(encoding="utf-8")[:2200], encoding="utf-8")
     return ["train", f"data.train={book}", "out=run", *SMALL, "log.peak_flops=1e9"]
-
-
-def checkpoints():
-    return sorted(path.name for path in Path("run/checkpoints").glob("*"))
-
-
-def is_saving():
-    return any(name.endswith(".partial") for name in checkpoints())
-
-
-def wait_until(condition, process):
-    while not condition():
-        assert process.poll() is None, "the run ended before its moment"
-        time.sleep(0.0002)
-
-
-def last_step():
-    lines = LOG.read_text().split("\n")[:-1] if LOG.exists() else []
-    return json.loads(lines[-1])["step"] if lines else 0
 
 
 def test_fifty_kills_change_no_bit(command):

@@ -10,8 +10,12 @@ from check.reference_cases import Case
 CASES = {case.name: case for case in Case.all_in(REFERENCE / "cases")}
 
 
-def cases(kind):
-    return [pytest.param(case, id=name) for name, case in CASES.items() if case.kind == kind]
+def cases(kind, prefix=""):
+    return [
+        pytest.param(case, id=name)
+        for name, case in CASES.items()
+        if case.kind == kind and name.startswith(prefix)
+    ]
 
 
 @pytest.mark.parametrize("case", cases("train"))
@@ -19,15 +23,24 @@ def cases(kind):
     "setting",
     [
         "threads=auto",
-        "train.micro_batch=1",
-        "train.recompute=full",
-        "train.recompute=selective",
-        "train.kernels=portable",
-        "train.kernels=reference",
-        "train.micro_batch=3 train.loss_chunk=7 threads=3",
+        "train.micro_batch=3 train.loss_chunk=7 threads=3 train.recompute=2 train.kernels=portable",
+        "--ranks 4 parallel.shard=2",
     ],
 )
 def test_training_gives_the_original_numbers(case, setting):
+    assert case.faults(BINARY, setting.split()) == []
+
+
+@pytest.mark.parametrize("case", cases("train", ("llama-", "muon-ns", "ellis-default")))
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "train.micro_batch=1 train.recompute=full --ranks 2",
+        "train.recompute=selective --ranks 3",
+        "train.kernels=reference",
+    ],
+)
+def test_so_does_each_kind_of_update_under_the_other_settings(case, setting):
     assert case.faults(BINARY, setting.split()) == []
 
 

@@ -3,8 +3,7 @@
 #include <numeric>
 
 #include "model/folder.h"
-#include "params/safetensors.h"
-#include "support/tensors.h"
+#include "support/stored.h"
 
 namespace ingot::test {
 namespace {
@@ -14,21 +13,18 @@ const fs::path kReference = fs::path(INGOT_SOURCE_DIR) / "tests/reference";
 /// The reference model, and the first batch and gradients that transformers has for it.
 class TinyLlama : public testing::Test {
  protected:
-  static model::Decoder load(const ops::Runtime& runtime = {}) {
+  model::Decoder& load(const ops::Runtime& runtime = {}) {
     const model::ModelFolder folder(kReference / "tiny-llama");
-    model::Decoder decoder(folder.config().shape.settle(), runtime, /*training=*/true);
-    folder.load_weights(decoder.store());
-    return decoder;
+    decoder_ = std::make_unique<model::Decoder>(folder.config().shape.settle(), runtime);
+    decoder_->train_all_but({});
+    folder.load_weights(decoder_->store());
+    return *decoder_;
   }
 
-  at::Tensor detail(const std::string& name) const {
-    const auto& entry = details_.entries().at(name);
-    const auto type = entry.type == "I64" ? at::kLong : at::kFloat;
-    return tensors::from_bytes(entry.bytes.data(), entry.shape, type, at::kCPU);
-  }
+  static at::Tensor detail(const std::string& name) { return test::detail("llama-adamw", name); }
 
   /// Its first `rows` rows.
-  data::Batch batch(int64_t rows = 4) const {
+  static data::Batch batch(int64_t rows = 4) {
     const auto values = [&](const at::Tensor& ids) {
       const auto flat = ids.slice(0, 0, rows).to(at::kInt).contiguous();
       return std::vector(flat.const_data_ptr<int32_t>(),
@@ -38,17 +34,18 @@ class TinyLlama : public testing::Test {
             values(tensors::indices(32, at::kCPU).expand({rows, 32}))};
   }
 
-  void expect_original_gradients(const ops::Runtime& runtime, double relative) const {
-    auto decoder = load(runtime);
-    decoder.accumulate(batch(), {.scale = 1.0 / 128, .chunk = 50}, {});
+  void expect_original_gradients(const ops::Runtime& runtime, double relative) {
+    auto& decoder = load(runtime);
+    decoder.accumulate(batch(), {.loss = {.scale = 1.0 / 128, .chunk = 50}});
     for (const auto& parameter : decoder.store().parameters()) {
-      EXPECT_TRUE(close(parameter.buffers.grad, detail("grad." + parameter.spec.name), relative))
+      EXPECT_TRUE(close(parameter.kept.grad.view(parameter.spec.shape),
+                        detail("grad." + parameter.spec.name), relative))
           << parameter.spec.name;
     }
   }
 
  private:
-  params::SafetensorsFile details_{kReference / "cases/llama-adamw/detail.safetensors"};
+  std::unique_ptr<model::Decoder> decoder_;
 };
 
 TEST_F(TinyLlama, GradientsEqualTheOriginals) {
@@ -67,7 +64,7 @@ TEST_F(TinyLlama, MixedPrecisionGradientsAreNearTheOriginals) {
 }
 
 TEST_F(TinyLlama, CachedDecodingGivesTheOriginalLogitsForAnyChunking) {
-  const auto decoder = load();
+  const auto& decoder = load();
   const auto ids = batch(1).inputs;
   for (const size_t chunk : {1, 4, 32}) {
     model::KvCache cache;
@@ -79,7 +76,7 @@ TEST_F(TinyLlama, CachedDecodingGivesTheOriginalLogitsForAnyChunking) {
 }
 
 TEST_F(TinyLlama, APackedDocumentScoresAsItDoesAlone) {
-  const auto decoder = load();
+  const auto& decoder = load();
   auto packed = batch(1);
   std::iota(packed.positions.begin() + 12, packed.positions.end(), 0);
   std::fill_n(packed.targets.begin(), 12, data::kIgnored);
@@ -95,12 +92,12 @@ TEST_F(TinyLlama, APackedDocumentScoresAsItDoesAlone) {
 }
 
 TEST_F(TinyLlama, ABatchWithNoTargetAddsNoGradient) {
-  auto decoder = load();
+  auto& decoder = load();
   auto unscored = batch();
   std::ranges::fill(unscored.targets, data::kIgnored);
-  EXPECT_EQ(decoder.accumulate(unscored, {.chunk = 8}, {})[0].item<double>(), 0);
-  for (const auto& unit : decoder.store().units())
-    EXPECT_EQ(unit.grad.abs().sum().item<double>(), 0);
+  EXPECT_EQ(decoder.accumulate(unscored, {.loss = {.chunk = 8}})[0].item<double>(), 0);
+  for (const auto& parameter : decoder.store().parameters())
+    EXPECT_EQ(parameter.kept.grad.abs().sum().item<double>(), 0);
 }
 
 }  // namespace

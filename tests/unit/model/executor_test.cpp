@@ -16,15 +16,17 @@ params::UnitSpec square(const char* name) {
 
 /// A recurrent model. Every iteration uses the same weight, and reads the first segment's output.
 struct Recurrent {
-  params::Store store{{square("prelude"), square("core")},
-                      {at::kCPU, at::kFloat, /*training=*/true}};
-  params::Weight prelude = store.master({"prelude"});
-  params::Weight core = store.master({"core"});
+  params::Store store{{square("prelude"), square("core")}, {at::kCPU, at::kFloat}};
+  params::Weight prelude;
+  params::Weight core;
   int core_runs = 0;
   double objective = 0;
 
   explicit Recurrent(bool recompute) {
     store.initialize(0);
+    store.train_all_but({});
+    prelude = store.master({"prelude"});
+    core = store.master({"core"});
     const auto embed = [&](const Signals&) -> Signals {
       const auto embedded = ops::linear(sample_normal({4, 6}, 3), {prelude});
       return {{"anchor", embedded}, {"state", embedded.cos()}};
@@ -38,7 +40,9 @@ struct Recurrent {
     segments.push_back({"sum", {"state"}, [](const Signals& in) -> Signals {
                           return {{"loss", in.at("state").sum()}};
                         }});
-    objective = model::run_forward_backward(segments, store, "loss").at("loss").item<double>();
+    objective = model::run_forward_backward(segments, store, "loss", /*last_pass=*/true)
+                    .at("loss")
+                    .item<double>();
   }
 };
 

@@ -5,6 +5,7 @@
 #include "ops/cpu/onednn.h"
 #include "ops/fused_op.h"
 #include "ops/gemm.h"
+#include "ops/structured.h"
 
 namespace ingot::test {
 namespace {
@@ -131,9 +132,37 @@ TEST(OneDnn, MultipliesFp32InEveryLayoutAlsoWhereItIsNotTheDefault) {
   }
 }
 
-TEST_P(FusedOp, AdamWMatchesItsReferenceOverSeveralSteps) {
+TEST_P(FusedOp, UpdatesMatchTheirReferencesOverSeveralSteps) {
   for (const int64_t size : {1, 67, 40'003}) {
-    expect_matches_reference(cases::adamw(size, type()), tolerance(at::kFloat));
+    for (const bool plain : {true, false})
+      expect_matches_reference(cases::adam(size, type(), plain), tolerance(at::kFloat));
+    expect_matches_reference(cases::descend(size), tolerance(at::kFloat));
+  }
+}
+
+TEST_P(FusedOp, NormalValuesMatchTheirReferenceAndAreNormal) {
+  expect_matches_reference(cases::fill_normal(67), tolerance(at::kFloat));
+  const auto values = at::empty({200'000});
+  ops::fill_normal(values, /*key=*/0x1234'5678'9abc'def0);
+  EXPECT_NEAR(values.mean().item<double>(), 0, 0.01);
+  EXPECT_NEAR(values.square().mean().item<double>(), 1, 0.01);
+  EXPECT_NEAR(values.pow(4).mean().item<double>(), 3, 0.1);
+  EXPECT_NEAR((values.slice(0, 1) * values.slice(0, 0, -1)).mean().item<double>(), 0, 0.01);
+}
+
+TEST_P(FusedOp, StructuredProductsEqualWholeOnesInEitherLayout) {
+  for (const int64_t rows : {1, 67, 301}) {
+    const auto upper = sample_normal({rows, rows}, 1, type()).triu().to(device());
+    const auto wide = upper.to(at::kFloat);
+    EXPECT_TRUE(close(ops::upper_times_upper(upper, upper), wide.mm(wide), 1e-5));
+    for (const auto& sample :
+         {sample_normal({rows, 35}, 2, type()), sample_normal({35, rows}, 2, type()).t()}) {
+      const auto x = sample.to(device());
+      const auto exact = x.to(at::kFloat);
+      EXPECT_TRUE(close(ops::gram(x), exact.mm(exact.t()), 1e-5));
+      EXPECT_TRUE(close(ops::upper_times(upper, x), wide.mm(exact), 1e-5));
+      EXPECT_TRUE(close(ops::upper_transposed_times(upper, x), wide.t().mm(exact), 1e-5));
+    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "base/checksum.h"
 #include "params/safetensors.h"
 #include "support/scratch.h"
 #include "support/tensors.h"
@@ -13,8 +14,10 @@ class Snapshot : public testing::Test {
  protected:
   /// The file that a plain write gives.
   std::string expected() {
-    params::write_safetensors(scratch_.path() / "plain", tensors_, at::kFloat);
-    return read_file(scratch_.path() / "plain");
+    auto bytes = params::safetensors_header(tensors_);
+    for (const auto& [name, tensor] : tensors_)
+      bytes.append(static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes());
+    return bytes;
   }
   void change_tensors() {
     for (auto& [name, tensor] : tensors_) tensor.add_(1);
@@ -31,7 +34,7 @@ TEST_F(Snapshot, CopiesWhatTheWriterHasNotReached) {
   params::Snapshot snapshot(tensors_);
   EXPECT_EQ(snapshot.detach(/*spare_bytes=*/1 << 30), 4 * 3'000'006);
   change_tensors();
-  snapshot.write(path_);
+  EXPECT_EQ(snapshot.write(path_), checksum(want));
   EXPECT_TRUE(read_file(path_) == want);
 }
 

@@ -54,17 +54,18 @@ TEST(Trainer, ANonFiniteGradientIsNeverApplied) {
   const auto plan = plan_with({});
   train::Trainer trainer(plan);
   trainer.start_fresh();
-  const auto& units = trainer.model.store().units();
-  units.back().master[0] = std::numeric_limits<float>::infinity();
-  const auto before = units[1].master.clone();
+  const auto& parameters = trainer.model.store().parameters();
+  parameters.back().kept.master[0] = std::numeric_limits<float>::infinity();
+  const auto before = parameters[1].kept.master.clone();
   EXPECT_THROW(trainer.step(first_rows(plan)), train::Diverged);
-  EXPECT_TRUE(units[1].master.equal(before));
+  EXPECT_TRUE(parameters[1].kept.master.equal(before));
   EXPECT_EQ(trainer.position.step, 0);
 }
 
 TEST(Trainer, ASteadyStepTakesNothingFromTheSystemAndKeepsNothing) {
   for (const char* variant :
-       {"train.recompute=none", "train.recompute=full", "train.kernels=reference"}) {
+       {"train.recompute=none", "train.recompute=full", "train.kernels=reference",
+        "parallel.offload=true", "optim.name=muon"}) {
     const auto plan = plan_with({variant});
     train::Trainer trainer(plan);
     trainer.start_fresh();
@@ -78,6 +79,28 @@ TEST(Trainer, ASteadyStepTakesNothingFromTheSystemAndKeepsNothing) {
   }
 }
 
+TEST(Trainer, AFrozenTensorKeepsItsBitsAndTheOthersTheirGradients) {
+  const auto whole_plan = plan_with({"optim.lr=0"});
+  train::Trainer whole(whole_plan);
+  whole.start_fresh();
+  whole.step(first_rows(whole_plan));
+  for (const char* variant : {"parallel.offload=false", "parallel.offload=true"}) {
+    const auto plan = plan_with(
+        {"train.only=[1.self_attn.k_proj, model.norm]", "train.kernels=reference", variant});
+    train::Trainer partial(plan);
+    partial.start_fresh();
+    partial.step(first_rows(plan));
+    EXPECT_EQ(partial.optimizer.state_to_save().size(), 4);
+    EXPECT_LT(partial.position.flops, 0.6 * whole.position.flops);
+    for (const auto& parameter : partial.model.store().parameters()) {
+      const auto& other = whole.model.store().parameter(parameter.spec.name).kept;
+      EXPECT_EQ(parameter.kept.master.equal(other.master), !parameter.is_trained())
+          << parameter.spec.name;
+      EXPECT_TRUE(!parameter.is_trained() || close(parameter.kept.grad, other.grad, 1e-5));
+    }
+  }
+}
+
 TEST(Plan, TheLastLengthGivenWins) {
   EXPECT_EQ(plan_with({"train.tokens=1k"}).steps(), 8);
   EXPECT_EQ(plan_with({"train.tokens=1k", "train.steps=3"}).steps(), 3);
@@ -86,12 +109,13 @@ TEST(Plan, TheLastLengthGivenWins) {
 }
 
 TEST(Plan, ShortOfMemoryItSplitsTheBatchAndThenRecomputes) {
-  const auto plan = plan_with({"train.batch_size=8"});
+  auto plan = plan_with({"train.batch_size=8"});
   const auto fitted = [&](double available, config::Auto<int64_t> rows = {}) {
     train::RunConfig run = plan.config;
     run.train.micro_batch = rows;
     run.train.recompute.reset();
-    const auto memory = train::fit_memory(run, plan.shape, at::kCPU, available);
+    plan.work.available = available;
+    const auto memory = train::fit_memory(run, plan.work);
     return std::tuple(run.train.micro_batch.value(), run.train.recompute.value(), memory.total());
   };
   const double two_rows = std::get<2>(fitted(1e12, 2));
@@ -99,8 +123,8 @@ TEST(Plan, ShortOfMemoryItSplitsTheBatchAndThenRecomputes) {
   EXPECT_THAT(fitted(two_rows / 0.8 + 1),
               testing::FieldsAre(2, model::Recompute::none(), two_rows));
   EXPECT_THAT(fitted(1), testing::FieldsAre(1, model::Recompute::full(), testing::_));
-  EXPECT_THAT([&] { train::require_memory(plan.config, plan.shape, at::kCPU, 1e6); },
-              refuses("needs about", "1.00 MB"));
+  plan.work.available = 1e6;
+  EXPECT_THAT([&] { plan.require_memory(); }, refuses("needs about", "1.00 MB"));
 }
 
 }  // namespace

@@ -1,0 +1,158 @@
+#include "cli/plan_output.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "base/units.h"
+#include "train/layouts.h"
+
+namespace ingot::cli {
+namespace {
+
+Json describe_state(const optim::Subject& subject, size_t member, at::ScalarType weight_type) {
+  Json states = Json::array();
+  const auto add = [&](const optim::StateSpec& state, const Json& owner) {
+    states.push_back({{"name", state.name},
+                      {"shape", state.shape},
+                      {"type", optim::type_of(state, weight_type) == at::kFloat ? "fp32" : "bf16"},
+                      {"owner", owner}});
+  };
+  for (const auto& state : subject.member_state(member, weight_type)) add(state, nullptr);
+  for (const auto& state : subject.whole_state()) {
+    if (member == 0) add(state, subject.owner);
+  }
+  return states;
+}
+
+Json describe_tensors(const train::Plan& plan) {
+  std::map<std::string, Json> training;
+  for (const auto& subject : plan.phases.back().subjects) {
+    for (size_t member = 0; member < subject.members.size(); ++member) {
+      training[subject.members[member].name] = {
+          {"optimizer", subject.hyper.name},
+          {"lr", subject.hyper.lr.value()},
+          {"weight_decay", subject.hyper.weight_decay.value()},
+          {"state", describe_state(subject, member, plan.runtime.weight_type)}};
+    }
+  }
+  Json tensors = Json::array();
+  for (const auto& unit : plan.work.units) {
+    for (const auto& spec : unit) {
+      Json& tensor =
+          tensors.emplace_back(Json{{"name", spec.name},
+                                    {"shape", spec.shape},
+                                    {"role", config::spelling(spec.role)},
+                                    {"parameters", spec.size()},
+                                    {"frozen", plan.phases.front().frozen.contains(spec.name)},
+                                    {"optimizer", nullptr}});
+      if (training.contains(spec.name)) tensor.update(training[spec.name]);
+    }
+  }
+  return tensors;
+}
+
+Json describe_layout(const train::RunConfig& run, const train::MemoryEstimate& memory,
+                     const train::Workload& work) {
+  const parallel::Mesh mesh = run.parallel.mesh(work.ranks);
+  return {{"replicate", mesh.replicate},
+          {"shard", mesh.shard},
+          {"reshard", run.parallel.reshard},
+          {"reduce", config::spelling(run.parallel.reduce)},
+          {"offload", run.parallel.offload},
+          {"micro_batch", run.train.micro_batch.value()},
+          {"recompute", config::Codec<model::Recompute>::write(run.train.recompute.value()).text},
+          {"memory_bytes", memory.total()},
+          {"host_memory_bytes", memory.host},
+          {"sent_bytes", train::sent_bytes(run, work)}};
+}
+
+std::string tensors_as_text(const Json& facts) {
+  std::string text;
+  for (const auto& tensor : facts["tensors"]) {
+    text += fmt::format("{:<50} {:>16} {:>12}  ", tensor["name"].get<std::string>(),
+                        fmt::format("{}", tensor["shape"].get<std::vector<int64_t>>()),
+                        tensor["parameters"].get<int64_t>());
+    if (tensor["optimizer"].is_null()) {
+      text += "frozen\n";
+      continue;
+    }
+    text +=
+        fmt::format("{:<7} lr {:<8.3g} decay {:.3g}{}\n", tensor["optimizer"].get<std::string>(),
+                    tensor["lr"].get<double>(), tensor["weight_decay"].get<double>(),
+                    tensor["frozen"] ? ", frozen at first" : "");
+  }
+  return text + fmt::format("{:<67} {:>12}\n", "total", facts["parameters"].get<int64_t>());
+}
+
+std::string layouts_as_text(const train::Plan& plan, const Json& layouts) {
+  const auto device = format_bytes(plan.work.available);
+  if (layouts.empty())
+    return fmt::format("\nNo layout leaves a fifth of {} a rank free.\n", device);
+  constexpr std::string_view kRow = "{:>9} {:>6} {:>8} {:>7} {:>8} {:>12} {:>10} {:>10} {:>12}\n";
+  auto text = fmt::format("\nLayouts that leave a fifth of {} a rank free:\n", device);
+  text += fmt::format(kRow, "replicate", "shard", "reshard", "reduce", "offload", "micro_batch",
+                      "recompute", "memory", "sent a step");
+  for (const auto& layout : layouts) {
+    const auto word = [&](const char* name) {
+      return layout[name].is_string() ? layout[name].get<std::string>() : layout[name].dump();
+    };
+    text += fmt::format(kRow, word("replicate"), word("shard"), word("reshard"), word("reduce"),
+                        word("offload"), word("micro_batch"), word("recompute"),
+                        format_bytes(layout["memory_bytes"]), format_bytes(layout["sent_bytes"]));
+  }
+  return text;
+}
+
+}  // namespace
+
+Json describe(const train::Plan& plan) {
+  const train::MemoryEstimate& memory = plan.memory;
+  const int64_t early =
+      plan.phases.size() > 1 ? plan.config.train.only_steps.steps(plan.steps()) : 0;
+  const double flops = plan.token_flops(plan.steps()).full();
+  const double total = flops * static_cast<double>(plan.steps() - early) +
+                       plan.token_flops(1).full() * static_cast<double>(early);
+  Json layouts = Json::array();
+  for (const auto& layout : train::fitting_layouts(plan)) {
+    layouts.push_back(describe_layout(layout.run, layout.memory, plan.work));
+  }
+  return {
+      {"parameters", params::parameter_count(plan.work.units)},
+      {"steps", plan.steps()},
+      {"tokens", plan.steps() * plan.step_tokens()},
+      {"flops_per_token", flops},
+      {"flops", total * static_cast<double>(plan.step_tokens())},
+      {"memory_bytes", memory.total()},
+      {"memory",
+       {{"weights", memory.weights},
+        {"gradients", memory.gradients},
+        {"optimizer", memory.optimizer},
+        {"gathered", memory.gathered},
+        {"activations", memory.activations},
+        {"program", memory.program},
+        {"reused", memory.reused}}},
+      {"state_bytes", train::state_bytes(plan.config, plan.work)},
+      {"ranks", plan.work.ranks},
+      {"layout", describe_layout(plan.config, memory, plan.work)},
+      {"layouts", layouts},
+      {"tensors", describe_tensors(plan)},
+      {"chosen", plan.chosen},
+      {"config", config::to_json(plan.resolved())},
+  };
+}
+
+std::string as_text(const train::Plan& plan, const Json& facts) {
+  std::vector<std::string> parts;
+  for (const auto& [name, bytes] : facts["memory"].items()) {
+    if (name != "gathered" || bytes > 0)
+      parts.push_back(fmt::format("{} {}", name, format_bytes(bytes)));
+  }
+  auto text =
+      fmt::format("{}\n{}\nflops    {:.3g} a token, {:.3g} in all\nmemory   {}\n",
+                  tensors_as_text(facts), plan.summary(), facts["flops_per_token"].get<double>(),
+                  facts["flops"].get<double>(), fmt::join(parts, ", "));
+  if (plan.work.ranks > 1 || plan.imagined) text += layouts_as_text(plan, facts["layouts"]);
+  return text;
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "cli/command.h"
+
+namespace ingot::cli {
+
+/// Keeps the command line, which `--ranks` gives to each rank.
+void remember_arguments(int argc, char** argv);
+
+/// The option `--ranks`.
+class Ranks {
+ public:
+  Option option(std::string help) { return {"--ranks", std::move(help), &given_, "N"}; }
+  std::optional<int64_t> count() const;
+
+  /// Runs `work` as the only rank, or as one of those that a launcher has started. Where the option
+  /// asks for several and there is no launcher, it starts them and waits instead.
+  ExitStatus run(const config::Settings& settings, const std::function<ExitStatus()>& work) const;
+
+ private:
+  std::optional<std::string> given_;
+};
+
+}  // namespace ingot::cli

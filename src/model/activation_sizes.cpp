@@ -1,0 +1,31 @@
+#include "model/activation_sizes.h"
+
+#include <ATen/TensorOperators.h>
+
+namespace ingot::model {
+
+void ActivationSizes::add(Kind kind, const at::Tensor& x) {
+  const auto sum = x.detach().abs().mean(1, /*keepdim=*/false, at::kFloat).sum(at::kDouble);
+  sums_.at(kind) = sums_.at(kind).defined() ? sums_.at(kind) + sum : sum;
+  rows_.at(kind) += static_cast<double>(x.size(0));
+}
+
+void ActivationSizes::add_projected(Kind kind, const at::Tensor& x,
+                                    const ops::Projection& projection,
+                                    const std::vector<int64_t>& widths) {
+  constexpr int64_t kRowsAtOnce = 256;
+  for (const auto& rows : ops::raw(x).split(kRowsAtOnce)) {
+    for (const auto& part : projection.apply(rows).split_with_sizes(widths, 1)) add(kind, part);
+  }
+}
+
+std::vector<double> ActivationSizes::totals() const {
+  std::vector<double> totals;
+  for (size_t kind = 0; kind < kNames.size(); ++kind) {
+    totals.push_back(sums_.at(kind).defined() ? sums_.at(kind).item<double>() : 0);
+    totals.push_back(rows_.at(kind));
+  }
+  return totals;
+}
+
+}  // namespace ingot::model

@@ -1,0 +1,33 @@
+#include "model/mup.h"
+
+#include <fmt/format.h>
+
+#include "base/console.h"
+#include "config/changes.h"
+
+namespace ingot::model {
+
+void MupConfig::describe(config::Keys& key) {
+  key("base_width", base_width, "Turns muP on: the hidden_size at which optim.lr was tuned.")
+      .at_least(1);
+  key("input_alpha", input_alpha, "Multiplies the looked-up embedding.").above(0);
+  key("output_alpha", output_alpha,
+      "Multiplies the head's input, as base_width over hidden_size does.")
+      .above(0);
+}
+
+void MupConfig::apply(Shape& shape) const {
+  if (!base_width) {
+    for (const auto& key : config::changed_keys(*this)) {
+      console::warn(
+          fmt::format("model.mup.{} has no effect here: model.mup.base_width is not set", key));
+    }
+    return;
+  }
+  shape.widening = static_cast<double>(shape.width) / static_cast<double>(*base_width);
+  shape.embed_scale = input_alpha;
+  shape.output_scale = output_alpha / shape.widening;
+  shape.attention_scale = 1 / static_cast<double>(shape.head_dim);
+}
+
+}  // namespace ingot::model

@@ -1,0 +1,158 @@
+#include "optim/settle.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "config/changes.h"
+#include "optim/algorithm.h"
+
+namespace ingot::optim {
+namespace {
+
+using Memberships = std::set<Membership>;
+
+std::string prefix_of(const Membership& membership) {
+  return membership.group ? fmt::format("optim.groups.{}.", *membership.group) : "optim.";
+}
+
+bool reads(const Algorithm& algorithm, const std::string& key) {
+  const auto lists = [&](const Algorithm& any) { return std::ranges::count(any.keys, key) > 0; };
+  return lists(algorithm) || std::ranges::none_of(algorithms(), lists);
+}
+
+/// The optimizers in use that a key of `optim` itself reaches.
+std::set<const Algorithm*> readers_of(const std::string& key, const OptimConfig& config,
+                                      const Memberships& used) {
+  std::set<const Algorithm*> readers;
+  for (const Membership& membership : used) {
+    const Algorithm& algorithm = algorithm_named(membership.algorithm);
+    if (reads(algorithm, key) && (algorithm.name == config.base.name || is_inherited(key))) {
+      readers.insert(&algorithm);
+    }
+  }
+  return readers;
+}
+
+bool has_companion(const OptimConfig& config, const Memberships& used) {
+  return config.base.name != "adamw" &&
+         std::ranges::count(used, "adamw", &Membership::algorithm) > 0;
+}
+
+void warn_idle(const std::string& key, std::string_view reason) {
+  console::warn(fmt::format("{} has no effect here: {}", key, reason));
+}
+
+void warn_of_idle_groups(const OptimConfig& config, const Memberships& used) {
+  Hyper any;
+  for (size_t index = 0; index < config.groups.size(); ++index) {
+    const auto membership = std::ranges::find(used, std::optional(index), &Membership::group);
+    if (membership == used.end()) {
+      console::warn(fmt::format(
+          "optim.groups.{} takes no tensor; `ingot plan` lists them{}", index,
+          algorithm_named(config.base.name).takes_all
+              ? ""
+              : ". For the embedding, the head or vectors, give the group name: adamw"));
+      continue;
+    }
+    for (const auto& key : config::Keys::of(any).list()) {
+      if (config.groups[index].overrides.find(key.name) != nullptr &&
+          !reads(algorithm_named(membership->algorithm), key.name)) {
+        warn_idle(prefix_of(*membership) + key.name, membership->algorithm + " does not read it");
+      }
+    }
+  }
+}
+
+void warn_of_idle_keys(const OptimConfig& config, const Memberships& used) {
+  for (const auto& key : config::changed_keys(config.base)) {
+    const bool averages = key == "betas" && config.schedule_free;
+    if (key != "name" && !averages && readers_of(key, config, used).empty()) {
+      warn_idle("optim." + key, "no tensor's optimizer takes it from there");
+    }
+  }
+  for (const auto& key : config::changed_keys(config.adamw)) {
+    if (!has_companion(config, used)) {
+      warn_idle("optim.adamw." + key,
+                "it is for tensors that go to AdamW under another optim.name");
+    }
+  }
+  if (!config.schedule_free && config.schedule_free_power != OptimConfig().schedule_free_power) {
+    warn_idle("optim.schedule_free_power", "optim.schedule_free is off");
+  }
+  warn_of_idle_groups(config, used);
+}
+
+std::map<std::string, double> choose_rates(OptimConfig& config, const Memberships& used,
+                                           const Rates& rates) {
+  std::map<std::string, double> written;
+  if (config.base.lr) return written;
+  const auto rate_of = [&](const std::string& name) {
+    const double rate = algorithm_named(name).default_rate(rates.adamw) * rates.scale;
+    return config::as_number(config::Value::plain(fmt::format("{:.1e}", rate))).value();
+  };
+  config.base.lr = rate_of(config.base.name);
+  if (has_companion(config, used)) config.adamw.lr = config.adamw.lr.value_or(rate_of("adamw"));
+  for (const auto& membership : used) {
+    if (membership.algorithm == config.base.name || membership.algorithm == "adamw") continue;
+    config::Value& overrides = config.groups[membership.group.value()].overrides;
+    if (overrides.find("lr") != nullptr) continue;
+    const double rate = written[prefix_of(membership) + "lr"] = rate_of(membership.algorithm);
+    overrides["lr"] = config::Codec<double>::write(rate);
+    // Its keys go into the order in which a resume will read them.
+    Group& group = config.groups[*membership.group];
+    group = config::Codec<Group>::read(config::Codec<Group>::write(group), "");
+  }
+  return written;
+}
+
+/// A default that differs between the optimizers in use must stay `auto`, or all would inherit one.
+template <class T>
+void settle_shared(const std::set<const Algorithm*>& readers, config::Auto<T>& field,
+                   T Algorithm::* usual) {
+  std::set<T> defaults;
+  for (const Algorithm* algorithm : readers) defaults.insert(algorithm->*usual);
+  if (!field && defaults.size() == 1) field = *defaults.begin();
+}
+
+void check_memberships(const OptimConfig& config, const Memberships& used, bool bf16_weights) {
+  bool rounds = bf16_weights;
+  bool sets_rounding = false;
+  for (const Membership& membership : used) {
+    const Hyper hyper = config.hyper_of(membership, /*is_vector=*/false);
+    const Algorithm& algorithm = algorithm_named(hyper.name);
+    if (algorithm.check != nullptr) algorithm.check(hyper, prefix_of(membership));
+    if (config.schedule_free && hyper.averaging_beta == 0) {
+      throw InputError({.key = prefix_of(membership) + "betas",
+                        .cause = "under optim.schedule_free, a first beta of 0 leaves no average",
+                        .fix = "use 0.9, or another value above 0"});
+    }
+    const auto state = algorithm.state({2, 2}, hyper);
+    for (const StateSpec& spec : state) rounds = rounds || spec.type == StateType::kBf16;
+    sets_rounding = sets_rounding || hyper.rounding != Hyper().rounding;
+  }
+  if (sets_rounding && !rounds) warn_idle("optim.rounding", "nothing is kept in bf16");
+}
+
+}  // namespace
+
+std::map<std::string, double> settle(OptimConfig& config,
+                                     const std::vector<params::ParameterSpec>& trained,
+                                     const Rates& rates, bool bf16_weights) {
+  Memberships used;
+  for (const auto& spec : trained) used.insert(config.membership_of(spec));
+  warn_of_idle_keys(config, used);
+  auto written = choose_rates(config, used, rates);
+  Hyper& base = config.base;
+  settle_shared(readers_of("eps", config, used), base.eps, &Algorithm::eps);
+  settle_shared(readers_of("weight_decay", config, used), base.weight_decay,
+                &Algorithm::weight_decay);
+  settle_shared(readers_of("nesterov", config, used), base.nesterov, &Algorithm::nesterov);
+  check_memberships(config, used, bf16_weights);
+  return written;
+}
+
+}  // namespace ingot::optim

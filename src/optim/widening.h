@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "optim/algorithm.h"
+
+// Algorithms see fp32 on the device of the weights. What is kept in bf16 or on the host is widened
+// for them, and rounded once on its way back.
+namespace ingot::optim {
+
+/// The buffers themselves where they already suit, and otherwise copies.
+State widened(const State& kept, at::Device device);
+/// Stores those copies. `first` is their index in the whole tensor, on which the rounding depends.
+void put_back(const State& wide, const State& kept, int64_t first, const Update& update);
+
+enum class Access { kRead, kWrite };
+
+/// Calls `visit(span, offset)` for pieces of what a rank keeps of a tensor, which starts at the
+/// element `first`. They are small if they have to be widened.
+void for_each_piece(const Span& kept, int64_t first, const Update& update, Access access,
+                    const std::function<void(const Span&, int64_t)>& visit);
+
+}  // namespace ingot::optim

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+// How ranks are arranged, and how things are cut among them.
+namespace ingot::parallel {
+
+/// Rank r·shard + s keeps piece s of replica r, so that the ranks of a replica are neighbours.
+struct Mesh {
+  int64_t replicate = 1;
+  int64_t shard = 1;
+
+  int64_t ranks() const { return replicate * shard; }
+  bool operator==(const Mesh&) const = default;
+};
+
+/// A rank's place on its host.
+struct Seat {
+  int64_t index = 0;
+  int64_t on_host = 1;   // ranks, this one included
+  int64_t on_cores = 1;  // those of them that may run on the same cores
+};
+
+/// In seconds.
+struct Timeouts {
+  double start = 300;
+  double step = 100;
+};
+
+enum class Reduction { kSum, kMax };
+
+/// Member i of a group has the elements from cuts[i] up to cuts[i + 1], which may be none.
+using Cuts = std::vector<int64_t>;
+
+/// Equal pieces that start on cache lines; the last ones are shorter.
+Cuts even_cuts(int64_t size, int64_t pieces);
+/// Those of the `size` elements from `first` on, counted from there.
+Cuts cuts_within(const Cuts& cuts, int64_t first, int64_t size);
+
+}  // namespace ingot::parallel

@@ -1,0 +1,194 @@
+#include "parallel/mpi/watch.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <system_error>
+
+#include "base/console.h"
+#include "base/stopwatch.h"
+
+namespace ingot::parallel {
+namespace {
+
+constexpr double kRollSeconds = 2;
+/// For the printer to answer a fault, and for a farewell to leave.
+constexpr double kPrinterSeconds = 5;
+constexpr double kFarewellSeconds = 0.5;
+constexpr size_t kMostNamed = 4;
+
+void pause_for(double seconds) {
+  std::this_thread::sleep_for(std::chrono::duration<double>(std::min(seconds, 1e9)));
+}
+
+void print_error(std::string_view message) {
+  console::show_status("");
+  console::mute(false);
+  console::note(fmt::format("error: {}", message));
+}
+
+}  // namespace
+
+Watch::Watch(const Timeouts& timeouts)
+    : timeouts_(timeouts),
+      courier_([this](int peer, const std::string& letter) { read(peer, letter); }) {
+  if (courier_.wait(Courier::kStart, timeouts.start)) return;
+  print_error(fmt::format(
+      "not all ranks have started after {:g} s\n  fix: check the hosts and their network, or raise "
+      "parallel.start_timeout",
+      timeouts.start));
+  exit(1);
+}
+
+std::string Watch::name_of(int rank) const {
+  return hosts.empty() ? fmt::format("rank {}", rank)
+                       : fmt::format("rank {} on {}", rank, hosts[rank]);
+}
+
+void Watch::post(int peer, Kind kind, std::string_view text) {
+  courier_.post(peer, fmt::format("{}{}", static_cast<char>(kind), text));
+}
+
+void Watch::read(int peer, const std::string& letter) {
+  const std::string text = letter.substr(1);
+  const std::scoped_lock lock(mutex_);
+  switch (static_cast<Kind>(letter[0])) {
+    case Kind::kCall:
+      post(peer, Kind::kAnswer, fmt::format("{:d}{:d}", waiting_.load(), patience > 0));
+      break;
+    case Kind::kAnswer:
+      answers_[peer] = {.waiting = text[0] == '1', .patient = text[1] == '1'};
+      break;
+    case Kind::kReport:
+      reports_[peer].push_back(text);
+      reported_.notify_all();
+      break;
+    case Kind::kFault:
+      if (ending_.exchange(true)) break;
+      print_error(text.substr(1));
+      tether_.report(text[0]);
+      for (int rank = 0; rank < courier_.size(); ++rank) {
+        if (rank != courier_.rank()) post(rank, Kind::kExit, text.substr(0, 1));
+      }
+      // This thread must stay free to send them.
+      std::thread([this, status = text[0]] {
+        courier_.flush(kFarewellSeconds);
+        exit(status);
+      }).detach();
+      break;
+    case Kind::kExit:
+      exit(text[0]);
+  }
+}
+
+std::map<int, Watch::Answer> Watch::call_roll(Courier::Ticket ticket) {
+  {
+    const std::scoped_lock lock(mutex_);
+    answers_.clear();
+  }
+  for (int rank = 0; rank < courier_.size(); ++rank) post(rank, Kind::kCall, "");
+  for (const Stopwatch clock;;) {
+    const bool over = courier_.wait(ticket, 0.01) || clock.seconds() > kRollSeconds;
+    const std::scoped_lock lock(mutex_);
+    if (over || std::ssize(answers_) == courier_.size()) return answers_;
+  }
+}
+
+std::string Watch::blame(const std::map<int, Answer>& answers) const {
+  std::vector<std::string> silent;
+  std::vector<std::string> busy;
+  for (int rank = 0; rank < courier_.size(); ++rank) {
+    if (!answers.contains(rank)) {
+      silent.push_back(name_of(rank));
+    } else if (!answers.at(rank).waiting) {
+      busy.push_back(name_of(rank));
+    }
+  }
+  auto& names = silent.empty() ? busy : silent;
+  if (names.empty()) return "all ranks are waiting, so the network is too slow or has failed";
+  const bool one = names.size() == 1;
+  if (names.size() > kMostNamed) {
+    names[kMostNamed] = fmt::format("{} more", names.size() - kMostNamed);
+    names.resize(kMostNamed + 1);
+  }
+  return silent.empty()
+             ? fmt::format("{} {} alive, but stuck or slow", fmt::join(names, ", "),
+                           one ? "is" : "are")
+             : fmt::format("{} {} not answer", fmt::join(names, ", "), one ? "does" : "do");
+}
+
+void Watch::wait(Courier::Ticket ticket, std::string_view what) {
+  waiting_ = true;
+  const Stopwatch clock;
+  double limit = patience > 0 ? timeouts_.start : timeouts_.step;
+  while (!courier_.wait(ticket, limit)) {
+    const auto answers = call_roll(ticket);
+    if (courier_.wait(ticket, 0)) break;
+    const bool excused =
+        std::ssize(answers) == courier_.size() &&
+        std::ranges::any_of(answers, [](const auto& each) { return each.second.patient; });
+    if (excused && clock.seconds() < timeouts_.start) {
+      limit = std::min(limit, timeouts_.start - clock.seconds());
+      continue;
+    }
+    fail(1,
+         fmt::format("{}: rank {} timed out after {:.0f} s in {}, {}\n  fix: run the same command "
+                     "again to go on from the last checkpoint; if that rank was only slow, raise "
+                     "parallel.{}",
+                     blame(answers), courier_.rank(), clock.seconds(), what,
+                     step > 0 ? fmt::format("at step {}", step.load()) : "while starting",
+                     patience > 0 || excused ? "start_timeout" : "timeout"),
+         answers.empty() ? courier_.rank() : answers.begin()->first);
+  }
+  waiting_ = false;
+}
+
+std::vector<std::string> Watch::tell_leader(const std::string& text) {
+  post(0, Kind::kReport, text);
+  if (courier_.rank() != 0) return {};
+  std::vector<std::string> texts;
+  std::unique_lock lock(mutex_);
+  for (int rank = 0; rank < courier_.size(); ++rank) {
+    auto& reports = reports_[rank];
+    if (!reported_.wait_for(lock, std::chrono::duration<double>(std::min(timeouts_.start, 1e9)),
+                            [&] { return !reports.empty(); })) {
+      throw std::system_error(std::make_error_code(std::errc::timed_out),
+                              name_of(rank) + " did not finish within parallel.start_timeout");
+    }
+    texts.push_back(std::move(reports.front()));
+    reports.pop_front();
+  }
+  return texts;
+}
+
+void Watch::fail(int status, const std::string& message, int printer) {
+  const auto letter = fmt::format("{}{}", static_cast<char>(status), message);
+  for (const int rank : {printer, courier_.rank()}) {
+    post(rank, Kind::kFault, letter);
+    pause_for(kPrinterSeconds);
+  }
+  if (!ending_) print_error(message);
+  exit(status);
+}
+
+void Watch::await_failure() {
+  waiting_ = true;
+  pause_for(timeouts_.start + kPrinterSeconds);
+  fail(1, "another rank has failed, and has not said why");
+}
+
+void Watch::leave(int status) {
+  tether_.report(status);
+  courier_.wait(courier_.finalize(), timeouts_.step);
+  exit(status);
+}
+
+void Watch::exit(int status) {
+  // The supervisor has the status, and mpirun would only complain of it.
+  const bool supervised = tether_.report(status);
+  std::_Exit(supervised ? 0 : status);
+}
+
+}  // namespace ingot::parallel

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+
+#include "parallel/mesh.h"
+#include "parallel/mpi/courier.h"
+#include "parallel/mpi/tether.h"
+
+namespace ingot::parallel {
+
+/// Keeps a job from hanging, and ends it with one message.
+///
+/// A rank that has waited too long calls the roll, which couriers answer whatever their rank is
+/// doing. So it can name the rank at fault, even if it was itself waiting for another. Faults go
+/// to the lowest rank that can be reached, which prints the first and tells all ranks to exit.
+class Watch {
+ public:
+  /// Starts MPI. It lives until the process ends.
+  explicit Watch(const Timeouts& timeouts);
+
+  Courier& courier() { return courier_; }
+
+  /// Returns once the job is done, or ends all ranks.
+  void wait(Courier::Ticket ticket, std::string_view what);
+
+  /// From any thread. Rank 0 gets every rank's text; the others do not wait, and get nothing.
+  std::vector<std::string> tell_leader(const std::string& text);
+
+  [[noreturn]] void fail(int status, const std::string& message, int printer = 0);
+  /// Waits for another rank's `fail`.
+  [[noreturn]] void await_failure();
+  /// Ends this rank once all have come this far.
+  [[noreturn]] void leave(int status);
+
+  /// "rank 3 on HOST".
+  std::string name_of(int rank) const;
+
+  std::vector<std::string> hosts;  // by rank; empty until they are known
+  std::atomic<int64_t> step = 0;
+  /// While above 0, this rank is at work that may take `start_timeout`.
+  std::atomic<int> patience = 1;
+
+ private:
+  enum class Kind : char { kCall = 'c', kAnswer = 'a', kReport = 'r', kFault = 'f', kExit = 'x' };
+
+  struct Answer {
+    bool waiting;
+    bool patient;
+  };
+
+  void post(int peer, Kind kind, std::string_view text);
+  void read(int peer, const std::string& letter);
+  std::map<int, Answer> call_roll(Courier::Ticket ticket);
+  std::string blame(const std::map<int, Answer>& answers) const;
+  [[noreturn]] void exit(int status);
+
+  Timeouts timeouts_;
+  Tether tether_;
+  std::atomic<bool> waiting_ = false;
+  std::atomic<bool> ending_ = false;
+  std::mutex mutex_;
+  std::condition_variable reported_;
+  std::map<int, Answer> answers_;
+  std::map<int, std::deque<std::string>> reports_;
+  Courier courier_;  // last, since its thread uses the rest
+};
+
+}  // namespace ingot::parallel

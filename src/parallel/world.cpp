@@ -1,0 +1,179 @@
+#include "parallel/world.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <limits>
+#include <numeric>
+
+#include "base/activity.h"
+#include "base/console.h"
+#include "parallel/mpi/collectives.h"
+#include "parallel/mpi/launch.h"
+#include "parallel/mpi/watch.h"
+#include "parallel/mpi_group.h"
+
+namespace ingot::parallel {
+namespace {
+
+std::vector<int> ranks_from(int64_t first, int64_t count, int64_t stride) {
+  std::vector<int> ranks;
+  for (int64_t index = 0; index < count; ++index) {
+    ranks.push_back(static_cast<int>(first + index * stride));
+  }
+  return ranks;
+}
+
+/// Fills in the other ranks' pieces.
+void gather_in_place(Watch* watch, const CutBuffer& buffer) {
+  if (watch == nullptr) return;
+  constexpr std::string_view kName = "all-gather";
+  const Activity activity(kName);
+  Courier& courier = watch->courier();
+  const Members members{ranks_from(0, courier.size(), 1), static_cast<size_t>(courier.rank())};
+  watch->wait(courier.submit([&] { all_gather(courier, members, buffer); }), kName);
+}
+
+}  // namespace
+
+double Table::sum(size_t column) const {
+  double total = 0;
+  for (const auto& row : rows) total += row[column];
+  return total;
+}
+
+double Table::max(size_t column) const {
+  double most = std::numeric_limits<double>::quiet_NaN();
+  for (const auto& row : rows) most = std::fmax(most, row[column]);
+  return most;
+}
+
+World& world() {
+  static auto* const one = new World;
+  return *one;
+}
+
+void World::join(const Timeouts& timeouts) {
+  require_mpi();
+  watch_ = new Watch(timeouts);
+  all_ = make_mpi_group(*watch_, ranks_from(0, watch_->courier().size(), 1));
+  if (size() != launched_as().ranks) {
+    throw std::runtime_error(fmt::format(
+        "{} ranks were started, but MPI knows of {}\n  fix: start them with the mpirun of the Open "
+        "MPI that ingot was built with, or with `srun --mpi=pmix`",
+        launched_as().ranks, size()));
+  }
+  console::mute(!leads());
+  const auto hosts = share_text(host_name());
+  const auto cores = share_text(host_name() + core_set());
+  seat_ = {.index = std::count(hosts.begin(), hosts.begin() + rank(), hosts[rank()]),
+           .on_host = std::ranges::count(hosts, hosts[rank()]),
+           .on_cores = std::ranges::count(cores, cores[rank()])};
+  watch_->hosts = hosts;
+}
+
+std::string World::host() { return host_name(); }
+
+std::string World::name_of(int rank) const {
+  return watch_ == nullptr ? "rank 0" : watch_->name_of(rank);
+}
+
+int64_t World::sent_bytes() const { return watch_ == nullptr ? 0 : watch_->courier().sent_bytes(); }
+
+Groups World::groups(const Mesh& mesh) {
+  TORCH_CHECK(mesh.ranks() == size(), "a mesh of ", mesh.ranks(), " ranks in a world of ", size());
+  if (size() == 1) return {};
+  const int64_t piece = rank() % mesh.shard;
+  return groups_.emplace_back(Groups{
+      .all = all_,
+      .shard = make_mpi_group(*watch_, ranks_from(rank() - piece, mesh.shard, 1)),
+      .replicate = make_mpi_group(*watch_, ranks_from(piece, mesh.replicate, mesh.shard)),
+  });
+}
+
+Table World::share(const std::vector<double>& numbers) {
+  const int64_t width = std::ssize(numbers);
+  std::vector<double> all(size() * width);
+  std::ranges::copy(numbers, all.begin() + rank() * width);
+  CutBuffer buffer{reinterpret_cast<std::byte*>(all.data()), Element::kFp64, {}};
+  for (int64_t rank = 0; rank <= size(); ++rank) buffer.cuts.push_back(rank * width);
+  gather_in_place(watch_, buffer);
+  Table table;
+  for (auto row = all.begin(); row != all.end(); row += width)
+    table.rows.emplace_back(row, row + width);
+  return table;
+}
+
+std::vector<std::string> World::share_text(const std::string& text) {
+  Cuts cuts{0};
+  for (const auto& row : share({static_cast<double>(text.size())}).rows) {
+    cuts.push_back(cuts.back() + static_cast<int64_t>(row[0]));
+  }
+  std::string all(cuts.back(), ' ');
+  all.replace(cuts[rank()], text.size(), text);
+  gather_in_place(watch_, {reinterpret_cast<std::byte*>(all.data()), Element::kByte, cuts});
+  std::vector<std::string> texts;
+  texts.reserve(size());
+  for (int rank = 0; rank < size(); ++rank) {
+    texts.push_back(all.substr(cuts[rank], cuts[rank + 1] - cuts[rank]));
+  }
+  return texts;
+}
+
+std::vector<std::string> World::tell_leader(const std::string& text) {
+  return watch_ == nullptr ? std::vector{text} : watch_->tell_leader(text);
+}
+
+void World::together(const std::function<void()>& work) {
+  std::exception_ptr fault;
+  try {
+    work();
+  } catch (const FailedElsewhere&) {
+    throw;
+  } catch (...) {
+    // The others have already left an inner call.
+    if (failed_together_) throw;
+    fault = std::current_exception();
+  }
+  const Table faults = share({fault ? 1.0 : 0.0});
+  if (faults.sum(0) == 0) return;
+  failed_together_ = size() > 1;
+  all_failed_ = faults.sum(0) == size();
+  const auto first = std::ranges::find(faults.rows, std::vector{1.0}) - faults.rows.begin();
+  if (first == rank()) std::rethrow_exception(fault);
+  throw FailedElsewhere();
+}
+
+void World::begin_step(int64_t step) {
+  if (watch_ == nullptr) return;
+  watch_->step = step;
+  if (++steps_begun_ != 2) return;
+  barrier();
+  --watch_->patience;
+}
+
+World::Patience::Patience(World& world) : watch_(world.watch_) {
+  if (watch_ != nullptr) ++watch_->patience;
+}
+
+World::Patience::~Patience() {
+  if (watch_ != nullptr) --watch_->patience;
+}
+
+void World::leave(int status) {
+  // A late request to stop must not turn the result into a death.
+  for (const int signal : {SIGUSR1, SIGHUP}) std::signal(signal, SIG_IGN);
+  const Patience patience(*this);
+  barrier();
+  watch_->leave(status);
+}
+
+void World::fail(int status, const std::string& message) {
+  watch_->fail(status, all_failed_ ? message : fmt::format("{}: {}", name_of(rank()), message));
+}
+
+void World::await_failure() { watch_->await_failure(); }
+
+}  // namespace ingot::parallel

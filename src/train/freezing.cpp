@@ -1,0 +1,57 @@
+#include "train/freezing.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/console.h"
+#include "base/error.h"
+
+namespace ingot::train {
+
+params::Names frozen_tensors(const TrainConfig& train, const std::vector<params::UnitSpec>& units) {
+  params::Names frozen;
+  if (train.only.empty()) {
+    if (train.only_steps.value > 0)
+      console::warn("train.only_steps has no effect here: train.only is empty");
+    return frozen;
+  }
+  std::vector<params::ParameterSpec> all;
+  for (const auto& unit : units) all.insert(all.end(), unit.begin(), unit.end());
+  for (const auto& spec : all) frozen.insert(spec.name);
+  for (size_t index = 0; index < train.only.size(); ++index) {
+    const auto key = fmt::format("train.only.{}", index);
+    bool matches = false;
+    for (const auto& spec : all) {
+      if (!optim::answers_to(spec, train.only[index], key)) continue;
+      matches = true;
+      frozen.erase(spec.name);
+    }
+    if (matches) continue;
+    throw InputError({.key = key,
+                      .cause = fmt::format("no tensor's name matches {:?}", train.only[index]),
+                      .fix = fmt::format("give a regular expression for names such as {}; `ingot "
+                                         "plan` lists them",
+                                         all.front().name)});
+  }
+  return frozen;
+}
+
+std::vector<Phase> phases_of(const RunConfig& run, const Workload& work,
+                             const params::Names& frozen) {
+  const auto phase_without = [&](const params::Names& names) {
+    return Phase{names, optim::subjects_of(run.optim, work.units, names),
+                 model::token_flops(work.shape, run.train.seq_len.value(), names)};
+  };
+  std::vector<Phase> phases{phase_without(frozen)};
+  if (run.train.thaws()) phases.push_back(phase_without({}));
+  auto& last = phases.back().subjects;
+  optim::share_out(last, work.ranks);
+  for (optim::Subject& subject : phases.front().subjects) {
+    const auto same = std::ranges::find(last, subject.name(), &optim::Subject::name);
+    if (same != last.end()) subject.owner = same->owner;
+  }
+  return phases;
+}
+
+}  // namespace ingot::train

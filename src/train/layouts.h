@@ -1,0 +1,21 @@
+#pragma once
+
+#include "train/plan.h"
+
+// What a layout costs, by arithmetic alone.
+namespace ingot::train {
+
+/// What a rank sends in one step, on average. The micro-batch must be chosen.
+double sent_bytes(const RunConfig& run, const Workload& work);
+
+struct Layout {
+  RunConfig run;
+  MemoryEstimate memory;
+  double sent_bytes;
+};
+
+/// For each way to cut the plan's ranks into replicas, the settings that fit and send least, if
+/// any fit.
+std::vector<Layout> fitting_layouts(const Plan& plan);
+
+}  // namespace ingot::train
