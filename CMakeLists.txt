@@ -3,6 +3,7 @@ project(ingot VERSION 0.1.0 LANGUAGES CXX)
 
 option(INGOT_TESTS "Build the unit tests" ON)
 option(INGOT_UNITY "Compile neighbouring files together, which shortens a first build" ON)
+option(INGOT_QUICK "Optimise only the kernels, for a build that is only to be tested" OFF)
 option(INGOT_CUDA "Run on NVIDIA GPUs; needs nvcc and a CUDA build of LibTorch" OFF)
 option(INGOT_ONEDNN "Run CPU matrix products on oneDNN rather than LibTorch's BLAS" ON)
 option(INGOT_FUZZ "Build tests/fuzz with libFuzzer and the sanitizers; needs Clang" OFF)
@@ -71,6 +72,10 @@ set_source_files_properties(src/ops/diagnosis.cpp PROPERTIES
   COMPILE_DEFINITIONS INGOT_OPTIONAL_LIBRARIES="${optional_libraries}")
 # These layers only direct the kernels, so a quick build is worth more than their own speed.
 set(quick_build $<$<CONFIG:Release>:-O1>)
+if(INGOT_QUICK)
+  set(quick_build -O0)
+  target_compile_options(ingot_host PRIVATE -O0)
+endif()
 target_compile_options(ingot_core PRIVATE ${quick_build})
 target_precompile_headers(ingot_core PRIVATE <ATen/core/Tensor.h> <ATen/TensorOperators.h>
   <fmt/format.h> <nlohmann/json.hpp> <filesystem>)

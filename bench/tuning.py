@@ -21,8 +21,9 @@ OPTIMIZERS = {
     "adamw, schedule-free": ["optim.schedule_free=true"],
     "ellis": ["optim.name=ellis"],
     "muon": ["optim.name=muon"],
-    "shampoo": ["optim.name=shampoo"],
-    "caspr": ["optim.name=caspr"],
+    # In so narrow a model, merging would turn each of attention's matrices into a vector.
+    "shampoo": ["optim.name=shampoo", "optim.shampoo.merge_dims=0"],
+    "caspr": ["optim.name=caspr", "optim.shampoo.merge_dims=0"],
     "kron": ["optim.name=kron"],
 }
 MOST_DOUBLINGS = 4

@@ -13,6 +13,9 @@ set -u
 
 # The ranks save, and exit with 75.
 trap 'scancel --signal=USR1 "$SLURM_JOB_ID"' USR1
+# Slurm sends this to the ranks itself, and decides whether the job comes back.
+requeue=true
+trap 'requeue=false' TERM
 
 srun --mpi=pmix --kill-on-bad-exit=1 "${INGOT:-ingot}" train "$@" &
 ranks=$!
@@ -21,5 +24,5 @@ while kill -0 "$ranks" 2>/dev/null; do wait "$ranks"; done
 wait "$ranks"
 status=$?
 
-if [ "$status" -eq 75 ]; then scontrol requeue "$SLURM_JOB_ID"; fi
+if [ "$status" -eq 75 ] && $requeue; then scontrol requeue "$SLURM_JOB_ID"; fi
 exit "$status"

@@ -18,6 +18,7 @@ constexpr std::string_view kClearLine = "\r\x1b[K";
 std::mutex stderr_mutex;
 std::string status_line;
 bool is_muted = false;
+std::function<void(std::string_view)> warning_listener;
 
 /// A closed or full stderr is no reason to stop.
 void write_stderr(std::string_view text) {
@@ -66,7 +67,14 @@ void note(std::string_view line) {
       fmt::format("{}{}\n{}", status_line.empty() ? "" : kClearLine, escape(line), status_line));
 }
 
-void warn(std::string_view line) { note(fmt::format("warning: {}", line)); }
+void warn(std::string_view line) {
+  note(fmt::format("warning: {}", line));
+  if (warning_listener) warning_listener(line);
+}
+
+void hear_warnings(std::function<void(std::string_view)> listener) {
+  warning_listener = std::move(listener);
+}
 
 void mute(bool muted) {
   const std::scoped_lock lock(stderr_mutex);

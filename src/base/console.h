@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdio>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,8 @@ void warn(std::string_view line);
 
 /// While muted, notes, warnings and the status line are dropped.
 void mute(bool muted);
+/// Also gives each warning to `listener`. Set it before there are other threads that warn.
+void hear_warnings(std::function<void(std::string_view)> listener);
 
 /// Shows a line at the foot of the terminal, in place of the last one. "" removes it.
 void show_status(std::string line);

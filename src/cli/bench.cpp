@@ -38,6 +38,8 @@ class Bench final : public RunCommand {
     };
   }
 
+  bool joins_ranks() const override { return true; }
+
   ExitStatus run(const config::Settings& settings) override {
     train::BenchmarkOptions options;
     read_flag("--steps", steps_, options.steps, [](config::Key& key) { key.at_least(1); });

@@ -31,6 +31,8 @@ class Command {
   /// The config keys that it takes from run files and `key=value` arguments, with their defaults.
   virtual config::Keys keys() = 0;
   virtual ExitStatus run(const config::Settings& settings) = 0;
+  /// Whether the copies that a launcher starts work together.
+  virtual bool joins_ranks() const { return false; }
 };
 
 /// Reads a flag's text by the rules of a config key, if the flag was given.

@@ -18,7 +18,7 @@ class Fetch final : public RunCommand {
 
   ExitStatus run(const config::Settings& settings) override {
     // Planning gets the model, the tokenizer and the listings.
-    const auto plan = train::make_plan(settings);
+    const auto plan = train::make_plan(settings, Json::object(), train::Site::supposed(settings));
     if (plan.dataset) {
       data::download(plan.dataset->remote_files(), plan.config.data.cache_bytes());
       data::tokenize_ahead(plan.rows.value(), plan.steps() * plan.config.train.batch_size.value());

@@ -154,7 +154,12 @@ ExitStatus run(int argc, char** argv, config::Settings& settings) {
     refuse_usage(app, table, argc > 1 ? argv[1] : "", error);
   }
   fill_positional_list(*named, arguments);
-  settings.add_arguments(arguments);
+  try {
+    settings.add_arguments(arguments);
+  } catch (const InputError&) {
+    if (named->joins_ranks()) fail_with_other_ranks(std::current_exception());
+    throw;
+  }
   return named->run(settings);
 }
 

@@ -25,10 +25,10 @@ class PlanRun final : public RunCommand {
   }
 
   ExitStatus run(const config::Settings& settings) override {
-    const int64_t ranks =
-        ranks_.count().value_or(train::read_run_config(settings.root()).parallel.fewest_ranks());
-    const auto plan = train::make_plan(
-        settings, Json::object(), {ranks, {.on_host = ranks, .on_cores = ranks}, device_bytes()});
+    train::Site site = train::Site::supposed(settings, ranks_.count());
+    site.seat = {.on_host = site.ranks, .on_cores = site.ranks};
+    site.device_bytes = device_bytes();
+    const auto plan = train::make_plan(settings, Json::object(), site);
     const auto facts = describe(plan);
     console::print(json_ ? json_line(facts) : as_text(plan, facts));
     try {

@@ -12,6 +12,18 @@ namespace {
 
 std::vector<std::string> command_line;
 
+/// Each rank reads the run files for itself.
+void refuse_pipes() {
+  for (const auto& word : command_line) {
+    std::error_code ignored;
+    if (!fs::is_fifo(word, ignored) && !word.starts_with("/dev/fd/") && word != "/dev/stdin")
+      continue;
+    throw InputError({.place = word,
+                      .cause = "only one process can read this, and there are to be several",
+                      .fix = "save it as a file"});
+  }
+}
+
 /// A bad key is refused once the ranks have met, so that only one of them says so.
 parallel::Timeouts timeouts_of(const config::Settings& settings) {
   try {
@@ -24,6 +36,12 @@ parallel::Timeouts timeouts_of(const config::Settings& settings) {
 }  // namespace
 
 void remember_arguments(int argc, char** argv) { command_line.assign(argv, argv + argc); }
+
+void fail_with_other_ranks(const std::exception_ptr& fault) {
+  if (parallel::launched_as().ranks == 1) return;
+  parallel::world().join({});
+  parallel::world().together([&] { std::rethrow_exception(fault); });
+}
 
 std::optional<int64_t> Ranks::count() const {
   std::optional<int64_t> ranks;
@@ -44,6 +62,7 @@ ExitStatus Ranks::run(const config::Settings& settings,
   if (launched == 1) {
     const train::RunConfig run = train::read_run_config(settings.root());
     run.parallel.mesh(*wanted);
+    refuse_pipes();
     if (wanted > kMostLocalRanks) {
       throw InputError({.place = "--ranks",
                         .cause = fmt::format("{} are too many for one host", *wanted),

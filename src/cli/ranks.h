@@ -7,6 +7,10 @@ namespace ingot::cli {
 /// Keeps the command line, which `--ranks` gives to each rank.
 void remember_arguments(int argc, char** argv);
 
+/// If a launcher has started several ranks, meets them and throws, so that only one reports
+/// `fault`.
+void fail_with_other_ranks(const std::exception_ptr& fault);
+
 /// The option `--ranks`.
 class Ranks {
  public:

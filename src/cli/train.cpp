@@ -19,6 +19,8 @@ class Train final : public RunCommand {
     };
   }
 
+  bool joins_ranks() const override { return true; }
+
   ExitStatus run(const config::Settings& settings) override {
     return ranks_.run(settings, [&] {
       return train::run(settings, options_) == train::Outcome::kStopped ? kStopped : kDone;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/console.h"
 #include "config/keys.h"
 
 namespace ingot::config {
@@ -16,6 +17,10 @@ std::vector<std::string> changed_keys(Section section) {
     }
   }
   return names;
+}
+
+inline void warn_idle(const std::string& key, const std::string& reason) {
+  console::warn(key + " has no effect here: " + reason);
 }
 
 }  // namespace ingot::config

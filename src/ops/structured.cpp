@@ -1,7 +1,6 @@
 #include "ops/structured.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/units.h"
 #include "ops/gemm.h"
@@ -12,7 +11,7 @@ namespace {
 /// Calls `visit(begin, end)` for each band. Narrow ones skip more, and multiply less efficiently.
 template <class Visit>
 void for_bands(const at::Tensor& x, const Visit& visit) {
-  static const int64_t kNarrowest = std::getenv("BAND") ? std::atoi(std::getenv("BAND")) : 96;
+  constexpr int64_t kNarrowest = 64;
   constexpr int64_t kMostBands = 8;
   const int64_t rows = x.size(0);
   const int64_t band =

@@ -73,7 +73,8 @@ struct Algorithm {
   /// Otherwise AdamW takes the embedding, the head and all that is no matrix.
   bool takes_all = true;
 
-  /// An InputError, under the key `prefix`, if its keys clash. Optional.
+  /// An InputError, under the key `prefix`, if its keys clash; a warning if one silences another.
+  /// Optional.
   void (*check)(const Hyper& hyper, const std::string& prefix) = nullptr;
   std::vector<StateSpec> (*state)(const Dims& shape, const Hyper& hyper);
 

@@ -72,9 +72,10 @@ std::vector<Region> regions_of(const Dims& shape, int64_t block_size) {
   return regions;
 }
 
-at::Tensor block_grams(const at::Tensor& batch, int64_t axis) {
+void add_grams(const at::Tensor& sums, double decay, double share, const at::Tensor& batch,
+               int64_t axis) {
   const auto rows = rows_of(batch, axis);
-  return rows.bmm(rows.mT());
+  sums.baddbmm_(rows, rows.mT(), decay, share);
 }
 
 at::Tensor apply_along(const at::Tensor& matrices, const at::Tensor& batch, int64_t axis) {

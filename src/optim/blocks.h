@@ -27,8 +27,9 @@ struct Region {
 
 std::vector<Region> regions_of(const Dims& shape, int64_t block_size);
 
-/// For each block of a batch: its contraction with itself over all axes but `axis`.
-at::Tensor block_grams(const at::Tensor& batch, int64_t axis);
+/// sums ← decay·sums + share·(each block's contraction with itself over all axes but `axis`).
+void add_grams(const at::Tensor& sums, double decay, double share, const at::Tensor& batch,
+               int64_t axis);
 /// For each block of a batch: its own symmetric matrix, applied along `axis`.
 at::Tensor apply_along(const at::Tensor& matrices, const at::Tensor& batch, int64_t axis);
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "config/changes.h"
 #include "optim/algorithm.h"
 
 namespace ingot::optim {
@@ -67,6 +68,14 @@ void apply_ellis(const Span& span, const Update& update) {
 }
 
 void check_ellis(const Hyper& hyper, const std::string& prefix) {
+  constexpr double kRuinousDecay = 0.02;
+  if (hyper.ellis.atan && hyper.ellis.eps_in_sqrt)
+    config::warn_idle(prefix + "eps_in_sqrt", "atan is on");
+  if (hyper.ellis.independent_decay && hyper.weight_decay > kRuinousDecay) {
+    console::warn(prefix +
+                  "weight_decay is very large: under ELLIS it is the share of a weight that is "
+                  "lost in one step, and is usually 1e-4");
+  }
   if (!hyper.ellis.beta2_poly || !hyper.ellis.debias_betas) return;
   throw InputError({.key = prefix + "beta2_poly",
                     .cause = "debias_betas is set too, and both replace the second beta",

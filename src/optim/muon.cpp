@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "config/changes.h"
 #include "ops/device.h"
 #include "ops/gemm.h"
 #include "ops/structured.h"
@@ -55,13 +56,22 @@ double momentum_at(const MuonKeys& keys, const Update& update) {
                    std::min(along(done - update.steps + fall, fall), 1.0));
 }
 
+bool momentum_varies(const MuonKeys& keys) {
+  return keys.momentum_warmup.value > 0 || keys.momentum_cooldown.value > 0;
+}
+
+void check_muon(const Hyper& hyper, const std::string& prefix) {
+  if (!momentum_varies(hyper.muon) && hyper.muon.momentum_min != MuonKeys().momentum_min) {
+    config::warn_idle(prefix + "momentum_min", "the momentum has no warm-up and no cool-down");
+  }
+}
+
 /// The axis along which a neuron's weights lie: the shorter one.
 int64_t neuron_axis(at::IntArrayRef shape) { return shape[0] >= shape[1] ? 1 : 0; }
 
 std::vector<StateSpec> muon_state(const Dims& shape, const Hyper& hyper) {
   const MuonKeys& keys = hyper.muon;
-  const bool varies = keys.momentum_warmup.value > 0 || keys.momentum_cooldown.value > 0;
-  auto state = momentum_state(shape, hyper, varies ? 1 : keys.momentum);
+  auto state = momentum_state(shape, hyper, momentum_varies(keys) ? 1 : keys.momentum);
   if (keys.normuon_beta)
     state.push_back({"neurons", {shape[1 - neuron_axis(shape)]}, hyper.state_dtype});
   return state;
@@ -159,6 +169,7 @@ Algorithm muon() {
           .nesterov = true,
           .adam_like = false,
           .takes_all = false,
+          .check = check_muon,
           .state = muon_state,
           .direction = muon_direction,
           .cost = muon_cost};

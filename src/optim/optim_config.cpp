@@ -56,16 +56,6 @@ Value Codec<optim::Group>::write(const optim::Group& group) {
 namespace ingot::optim {
 namespace {
 
-/// A tied matrix has both roles.
-bool takes(const Group& group, size_t index, const params::ParameterSpec& spec) {
-  const bool tied = !spec.tied_name.empty();
-  const bool has_role =
-      !group.role || group.role == spec.role || (tied && group.role == params::Role::kHead);
-  if (!group.match) return has_role;
-  const auto key = fmt::format("optim.groups.{}.match", index);
-  return answers_to(spec, *group.match, key) && has_role;
-}
-
 /// Copies the keys of `from` that `wanted` picks, unless they are auto.
 template <class From, class Filter>
 void copy_keys(From from, Hyper& to, const Filter& wanted) {
@@ -118,6 +108,15 @@ void OptimConfig::describe(config::Keys& key) {
       "tensor's name; role is embedding, head, matrix or vector. The first group that fits wins.");
 }
 
+bool OptimConfig::matches(size_t group, const params::ParameterSpec& spec) const {
+  const auto& [match, role, overrides] = groups[group];
+  // A tied matrix has both roles.
+  const bool has_role =
+      !role || role == spec.role || (!spec.tied_name.empty() && role == params::Role::kHead);
+  return (!match || answers_to(spec, *match, fmt::format("optim.groups.{}.match", group))) &&
+         has_role;
+}
+
 Membership OptimConfig::membership_of(const params::ParameterSpec& spec) const {
   const auto suits = [&](const std::string& name) {
     return algorithm_named(name).takes_all ||
@@ -128,7 +127,7 @@ Membership OptimConfig::membership_of(const params::ParameterSpec& spec) const {
   for (size_t index = 0; index < groups.size(); ++index) {
     const config::Value* own = groups[index].overrides.find("name");
     const std::string& name = own != nullptr ? own->text : base.name;
-    if (takes(groups[index], index, spec) && suits(name) && !first) first = {index, name};
+    if (matches(index, spec) && suits(name) && !first) first = {index, name};
   }
   return first.value_or(Membership{std::nullopt, suits(base.name) ? base.name : "adamw"});
 }

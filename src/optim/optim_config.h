@@ -44,6 +44,7 @@ struct OptimConfig {
 
   void describe(config::Keys& key);
 
+  bool matches(size_t group, const params::ParameterSpec& spec) const;
   /// The first group that matches `spec` and whose optimizer takes it; else `optim` itself, or
   /// AdamW.
   Membership membership_of(const params::ParameterSpec& spec) const;

@@ -48,6 +48,7 @@ void Optimizer::start_afresh(const Subject& subject, int64_t step) {
   for (const auto& member : subject.members) {
     if (step > 0) history_.missed_steps[member.name] = step;
     history_.averages.erase(member.name);
+    history_.algorithms[member.name] = subject.hyper.name;
   }
 }
 

@@ -42,6 +42,8 @@ struct History {
   /// tensor's own updates.
   std::map<std::string, int64_t> missed_steps;
   std::map<std::string, Average> averages;
+  /// Whose state it is: one name can mean other things to another algorithm.
+  std::map<std::string, std::string> algorithms;
 };
 
 /// Keeps the state of each trained tensor, and runs its algorithm. Only this writes weights. All
@@ -68,7 +70,8 @@ class Optimizer {
   const History& history() const { return history_; }
   /// This rank's share of a checkpoint, named TENSOR/STATE.
   std::vector<params::Slice> state_to_save() const;
-  /// Of a checkpoint at `step`. A tensor whose state is not all there starts afresh; returns those.
+  /// Of a checkpoint at `step`. A tensor without all of its algorithm's state starts afresh.
+  /// Returns those.
   std::vector<std::string> load(const params::SlicedFiles& files, const History& history,
                                 int64_t step);
 

@@ -47,14 +47,16 @@ std::vector<params::Slice> Optimizer::state_to_save() const {
 
 std::vector<std::string> Optimizer::load(const params::SlicedFiles& files, const History& history,
                                          int64_t step) {
-  history_ = {.missed_steps = history.missed_steps};
+  history_.missed_steps = history.missed_steps;
   std::vector<std::string> fresh;
   for (const Trainee& trainee : trainees_) {
     const Subject& subject = trainee.subject;
     const auto is_stored = [&](const StateSpec& state) {
       return files.has(state_name(subject.name(), state.name), state.shape);
     };
-    if (!std::ranges::all_of(subject.algorithm->state(subject.shape, subject.hyper), is_stored)) {
+    const auto earlier = history.algorithms.find(subject.name());
+    if (earlier == history.algorithms.end() || earlier->second != subject.hyper.name ||
+        !std::ranges::all_of(subject.algorithm->state(subject.shape, subject.hyper), is_stored)) {
       start_afresh(subject, step);
       fresh.push_back(subject.name());
       continue;

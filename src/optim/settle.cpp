@@ -13,6 +13,7 @@
 namespace ingot::optim {
 namespace {
 
+using config::warn_idle;
 using Memberships = std::set<Membership>;
 
 std::string prefix_of(const Membership& membership) {
@@ -42,20 +43,12 @@ bool has_companion(const OptimConfig& config, const Memberships& used) {
          std::ranges::count(used, "adamw", &Membership::algorithm) > 0;
 }
 
-void warn_idle(const std::string& key, std::string_view reason) {
-  console::warn(fmt::format("{} has no effect here: {}", key, reason));
-}
-
 void warn_of_idle_groups(const OptimConfig& config, const Memberships& used) {
   Hyper any;
   for (size_t index = 0; index < config.groups.size(); ++index) {
     const auto membership = std::ranges::find(used, std::optional(index), &Membership::group);
     if (membership == used.end()) {
-      console::warn(fmt::format(
-          "optim.groups.{} takes no tensor; `ingot plan` lists them{}", index,
-          algorithm_named(config.base.name).takes_all
-              ? ""
-              : ". For the embedding, the head or vectors, give the group name: adamw"));
+      console::warn(fmt::format("optim.groups.{} takes no tensor; `ingot plan` lists them", index));
       continue;
     }
     for (const auto& key : config::Keys::of(any).list()) {
@@ -121,6 +114,7 @@ void settle_shared(const std::set<const Algorithm*>& readers, config::Auto<T>& f
 void check_memberships(const OptimConfig& config, const Memberships& used, bool bf16_weights) {
   bool rounds = bf16_weights;
   bool sets_rounding = false;
+  bool has_momentum = false;
   for (const Membership& membership : used) {
     const Hyper hyper = config.hyper_of(membership, /*is_vector=*/false);
     const Algorithm& algorithm = algorithm_named(hyper.name);
@@ -132,8 +126,11 @@ void check_memberships(const OptimConfig& config, const Memberships& used, bool 
     }
     const auto state = algorithm.state({2, 2}, hyper);
     for (const StateSpec& spec : state) rounds = rounds || spec.type == StateType::kBf16;
+    has_momentum = has_momentum || std::ranges::count(state, kMomentum, &StateSpec::name) > 0;
     sets_rounding = sets_rounding || hyper.rounding != Hyper().rounding;
   }
+  if (config.base.momentum_dtype && !has_momentum)
+    warn_idle("optim.momentum_dtype", "no momentum is kept");
   if (sets_rounding && !rounds) warn_idle("optim.rounding", "nothing is kept in bf16");
 }
 
@@ -143,7 +140,17 @@ std::map<std::string, double> settle(OptimConfig& config,
                                      const std::vector<params::ParameterSpec>& trained,
                                      const Rates& rates, bool bf16_weights) {
   Memberships used;
-  for (const auto& spec : trained) used.insert(config.membership_of(spec));
+  std::set<size_t> overreaching;
+  for (const auto& spec : trained) {
+    const Membership membership = *used.insert(config.membership_of(spec)).first;
+    for (size_t index = 0; !membership.group && index < config.groups.size(); ++index) {
+      if (!config.matches(index, spec) || !overreaching.insert(index).second) continue;
+      console::warn(
+          fmt::format("optim.groups.{} matches {}, which its optimizer does not take; for such "
+                      "tensors add a group with name: adamw",
+                      index, spec.name));
+    }
+  }
   warn_of_idle_keys(config, used);
   auto written = choose_rates(config, used, rates);
   Hyper& base = config.base;

@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "config/changes.h"
 #include "optim/blocks.h"
 
 namespace ingot::optim {
@@ -95,9 +96,8 @@ at::Tensor preconditioned(const at::Tensor& grad, const State& state, const Upda
   for (const Region& region : regions) batches.push_back(region.read(merged));
   for (int64_t axis = 0; axis < merged.dim(); ++axis) {
     for (size_t region = 0; is_due(keys.stats_every) && region < regions.size(); ++region) {
-      state.at(block_state("stats", region, axis))
-          .mul_(keys.beta)
-          .add_(block_grams(batches[region], axis), share_of_news(keys.beta));
+      add_grams(state.at(block_state("stats", region, axis)), keys.beta, share_of_news(keys.beta),
+                batches[region], axis);
     }
     if (is_due(keys.roots_every)) update_roots(state, regions.size(), axis, keys);
   }
@@ -153,6 +153,10 @@ double shampoo_cost(const Dims& shape, const Hyper& hyper) {
 }
 
 void check_shampoo(const Hyper& hyper, const std::string& prefix) {
+  for (const auto& key : config::changed_keys(hyper.shampoo)) {
+    if (key.starts_with("graft_") && hyper.shampoo.graft == "sgd")
+      config::warn_idle(fmt::format("{}shampoo.{}", prefix, key), "the graft is sgd");
+  }
   const bool stats = hyper.shampoo.stats_every.value == 0;
   if (!stats && hyper.shampoo.roots_every.value > 0) return;
   throw InputError({.key = prefix + (stats ? "shampoo.stats_every" : "shampoo.roots_every"),

@@ -45,7 +45,9 @@ void for_each_piece(const Span& kept, int64_t first, const Update& update, Acces
   const auto suits = [&](const at::Tensor& tensor) {
     return tensor.scalar_type() == at::kFloat && tensor.device() == master.device();
   };
-  if (suits(master) && std::ranges::all_of(kept.state, suits, &State::value_type::second)) {
+  // A GPU's forms of the passes have temporaries, which pieces keep small.
+  if (master.is_cpu() && suits(master) &&
+      std::ranges::all_of(kept.state, suits, &State::value_type::second)) {
     if (size > 0) visit(kept, 0);
     return;
   }

@@ -18,6 +18,9 @@
 namespace ingot::parallel {
 namespace {
 
+/// What a rank shares after an exception. No text has this size.
+constexpr double kFailed = -1;
+
 std::vector<int> ranks_from(int64_t first, int64_t count, int64_t stride) {
   std::vector<int> ranks;
   for (int64_t index = 0; index < count; ++index) {
@@ -66,6 +69,7 @@ void World::join(const Timeouts& timeouts) {
         launched_as().ranks, size()));
   }
   console::mute(!leads());
+  console::hear_warnings([this](std::string_view text) { watch_->note_warning(text); });
   const auto hosts = share_text(host_name());
   const auto cores = share_text(host_name() + core_set());
   seat_ = {.index = std::count(hosts.begin(), hosts.begin() + rank(), hosts[rank()]),
@@ -108,7 +112,9 @@ Table World::share(const std::vector<double>& numbers) {
 
 std::vector<std::string> World::share_text(const std::string& text) {
   Cuts cuts{0};
-  for (const auto& row : share({static_cast<double>(text.size())}).rows) {
+  const Table sizes = share({static_cast<double>(text.size())});
+  throw_if_any_failed(sizes, nullptr);
+  for (const auto& row : sizes.rows) {
     cuts.push_back(cuts.back() + static_cast<int64_t>(row[0]));
   }
   std::string all(cuts.back(), ' ');
@@ -137,12 +143,16 @@ void World::together(const std::function<void()>& work) {
     if (failed_together_) throw;
     fault = std::current_exception();
   }
-  const Table faults = share({fault ? 1.0 : 0.0});
-  if (faults.sum(0) == 0) return;
+  throw_if_any_failed(share({fault ? kFailed : 0}), fault);
+}
+
+void World::throw_if_any_failed(const Table& table, const std::exception_ptr& own) {
+  const std::vector failed{kFailed};
+  const auto first = std::ranges::find(table.rows, failed) - table.rows.begin();
+  if (first == size()) return;
   failed_together_ = size() > 1;
-  all_failed_ = faults.sum(0) == size();
-  const auto first = std::ranges::find(faults.rows, std::vector{1.0}) - faults.rows.begin();
-  if (first == rank()) std::rethrow_exception(fault);
+  all_failed_ = std::ranges::count(table.rows, failed) == size();
+  if (first == rank()) std::rethrow_exception(own);
   throw FailedElsewhere();
 }
 
@@ -151,20 +161,20 @@ void World::begin_step(int64_t step) {
   watch_->step = step;
   if (++steps_begun_ != 2) return;
   barrier();
-  --watch_->patience;
+  watch_->be_patient(false);
 }
 
 World::Patience::Patience(World& world) : watch_(world.watch_) {
-  if (watch_ != nullptr) ++watch_->patience;
+  if (watch_ != nullptr) watch_->be_patient(true);
 }
 
 World::Patience::~Patience() {
-  if (watch_ != nullptr) --watch_->patience;
+  if (watch_ != nullptr) watch_->be_patient(false);
 }
 
 void World::leave(int status) {
   // A late request to stop must not turn the result into a death.
-  for (const int signal : {SIGUSR1, SIGHUP}) std::signal(signal, SIG_IGN);
+  for (const int signal : {SIGUSR1, SIGHUP, SIGTERM, SIGINT}) std::signal(signal, SIG_IGN);
   const Patience patience(*this);
   barrier();
   watch_->leave(status);

@@ -51,7 +51,8 @@ class World {
   std::vector<std::string> tell_leader(const std::string& text);
 
   /// Runs `work`. If that throws on any rank, this throws on all: the lowest such rank its own
-  /// exception, and the others FailedElsewhere.
+  /// exception, and the others FailedElsewhere. Of the collectives, `work` may call only
+  /// share_text.
   void together(const std::function<void()>& work);
   /// Whether the ranks are still in step after an exception: it came from `together`, or there is
   /// one rank.
@@ -77,6 +78,8 @@ class World {
   [[noreturn]] void await_failure();
 
  private:
+  void throw_if_any_failed(const Table& table, const std::exception_ptr& own);
+
   Watch* watch_ = nullptr;
   std::shared_ptr<Group> all_ = std::make_shared<Group>();
   std::vector<Groups> groups_;  // kept, since the courier may still run their jobs

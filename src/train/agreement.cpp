@@ -25,7 +25,7 @@ constexpr double kSecondsToAppear = 60;
 
 }  // namespace
 
-void require_same_plan(const Plan& plan) {
+void require_same_plan(const Plan& plan, int64_t step) {
   parallel::World& world = parallel::world();
   if (world.size() == 1) return;
   RunConfig run = plan.config;
@@ -34,6 +34,7 @@ void require_same_plan(const Plan& plan) {
     if (std::ranges::count(kOwnKeys, key.name) == 0)
       own[key.name] = config::to_inline_yaml(key.write());
   }
+  own["out"] = fmt::format("{} at step {}", plan.config.out.value(), step);
   if (plan.dataset) {
     own["data.train"] = "the data " + plan.dataset->fingerprint();
     own["data.valid"] = fmt::format("{} tokens", plan.validation.tokens());

@@ -6,8 +6,9 @@
 // What the ranks make sure of before they train. All of them call each function.
 namespace ingot::train {
 
-/// An InputError unless all have made the same plan, as hosts of another kind may not.
-void require_same_plan(const Plan& plan);
+/// An InputError unless all have made the same plan, as hosts of another kind may not, and start
+/// after the same `step`.
+void require_same_plan(const Plan& plan, int64_t step);
 
 /// An InputError unless all see what the leader has written.
 void require_shared_folder(const RunFolder& folder, const parallel::Timeouts& timeouts);

@@ -78,7 +78,7 @@ double median(std::vector<double> values) {
 Json run_benchmark(Plan plan, const BenchmarkOptions& options) {
   parallel::World& world = parallel::world();
   world.together([&] { plan.require_memory(); });
-  world.together([&] { require_same_plan(plan); });
+  world.together([&] { require_same_plan(plan, 0); });
   // The number of steps is not known beforehand, so no schedule fits it.
   plan.config.schedule = {.name = "constant"};
   const Timings timings = time_steps(plan, options);

@@ -61,13 +61,17 @@ void upgrade_from_format_1(Json& manifest) {
 }
 
 /// Before format 3 one rank wrote all the weights, in their order, and a model had no multipliers.
-void upgrade_from_format_2(const fs::path& folder, Json& manifest) {
+Json upgraded_from_format_2(const fs::path& folder, Json manifest) {
   const params::SafetensorsFile weights(folder / format::file_name(format::kWeights));
   std::map<const char*, std::string> in_order;
   for (const auto& [name, entry] : weights.entries()) in_order[entry.bytes.data()] = name;
-  for (const auto& [place, name] : in_order) manifest["export_scales"][name] = 1;
+  for (const auto& [place, name] : in_order) {
+    manifest["export_scales"][name] = 1;
+    manifest["optimizers"][name] = "adamw";
+  }
   manifest["mesh"] = {{"replicate", 1}, {"shard", 1}};
   manifest["averages"] = Json::object();
+  return manifest;
 }
 
 optim::History history_of(const Json& manifest) {
@@ -76,6 +80,7 @@ optim::History history_of(const Json& manifest) {
     history.averages[name] = {average.at("beta"), average.at("top_rate"),
                               average.at("total_weight")};
   }
+  history.algorithms = manifest.at("optimizers");
   return history;
 }
 
@@ -84,23 +89,34 @@ void compare_checksum(const fs::path& file, const std::string& found, const Json
     throw InputError({.place = file.string(), .cause = "its checksum does not match"});
 }
 
-/// The ranks take the files in turn, and all throw what the first of them finds.
-void verify_files(const fs::path& folder, const Json& files) {
-  parallel::World& world = parallel::world();
-  Json found;
+/// Each rank runs `read`. All get the first rank's result, or the first InputError of any.
+Json read_together(const std::function<Json()>& read) {
+  Json outcome;
   try {
+    outcome["value"] = read();
+  } catch (const InputError& error) {
+    outcome = {{"place", error.problem().place}, {"cause", error.problem().cause}};
+  }
+  const auto outcomes = parallel::world().share_text(json_line(outcome));
+  for (const auto& text : outcomes) {
+    outcome = Json::parse(text);
+    if (!outcome.contains("value"))
+      throw InputError({.place = outcome["place"], .cause = outcome["cause"]});
+  }
+  return Json::parse(outcomes.front())["value"];
+}
+
+/// The ranks take the files in turn.
+void verify_files(const fs::path& folder, const Json& files) {
+  const parallel::World& world = parallel::world();
+  read_together([&] {
     int index = 0;
     for (const auto& [name, recorded] : files.items()) {
       if (index++ % world.size() == world.rank())
         compare_checksum(folder / name, file_checksum(folder / name), recorded);
     }
-  } catch (const InputError& error) {
-    found = {error.problem().place, error.problem().cause};
-  }
-  for (const auto& text : world.share_text(json_line(found))) {
-    if (const Json fault = Json::parse(text); !fault.is_null())
-      throw InputError({.place = fault[0], .cause = fault[1]});
-  }
+    return Json();
+  });
 }
 
 std::string name_writer(std::string_view number, std::string_view commit) {
@@ -114,7 +130,11 @@ Checkpoint verify(const fs::path& folder, Json manifest) {
   compare_checksum(folder / format::kManifest, checksum(json_line(manifest)), own);
   verify_files(folder, manifest.at("files"));
   if (manifest.at("format_version") <= 1) upgrade_from_format_1(manifest);
-  if (manifest.at("format_version") <= 2) upgrade_from_format_2(folder, manifest);
+  if (manifest.at("format_version") <= 2) {
+    manifest = read_together([&] {
+      return parallel::world().leads() ? upgraded_from_format_2(folder, manifest) : Json();
+    });
+  }
   std::vector<std::string> files;
   for (const auto& [name, recorded] : manifest.at("files").items()) files.push_back(name);
   return {
@@ -140,7 +160,9 @@ Checkpoint verify(const fs::path& folder, Json manifest) {
 Checkpoint read_verified(const fs::path& folder) {
   int64_t version = 0;
   try {
-    const Json manifest = read_json_object(folder / format::kManifest);
+    const Json manifest = read_together([&] {
+      return parallel::world().leads() ? read_json_object(folder / format::kManifest) : Json();
+    });
     version = manifest.at("format_version");
     if (version <= format::kVersion) return verify(folder, manifest);
   } catch (const InputError& error) {
@@ -268,17 +290,27 @@ bool holds_parameters(const Checkpoint& checkpoint, const std::vector<params::Un
 void load_checkpoint(const Checkpoint& checkpoint, Trainer& trainer, bool optimizer) {
   trainer.start_at(checkpoint.position);
   const auto weights = checkpoint.open(format::kWeights);
+  const auto state = checkpoint.open(format::kOptimizer);
+  const auto fresh =
+      optimizer ? trainer.optimizer.load(state, checkpoint.history, checkpoint.position.step)
+                : std::vector<std::string>();
   trainer.model.store().fill([&](const params::Parameter& parameter) {
-    weights.read(
-        {parameter.spec.name, parameter.spec.shape, parameter.first, parameter.kept.master});
+    const auto& [spec, first, master] =
+        std::tie(parameter.spec, parameter.first, parameter.kept.master);
+    weights.read({spec.name, spec.shape, first, master});
+    // A tensor whose averaging ends here goes on from its average.
+    const auto average = checkpoint.history.averages.find(spec.name);
+    if (average == checkpoint.history.averages.end() ||
+        trainer.optimizer.history().averages.contains(spec.name))
+      return;
+    const auto iterate = master.new_empty(master.sizes(), at::kFloat);
+    state.read({optim::state_name(spec.name, optim::kIterate), spec.shape, first, iterate});
+    master.copy_(average->second.of(master.to(at::kFloat), iterate));
   });
-  if (!optimizer) return;
-  const auto fresh = trainer.optimizer.load(checkpoint.open(format::kOptimizer), checkpoint.history,
-                                            checkpoint.position.step);
   if (fresh.empty()) return;
   console::note(
       fmt::format("The optimizer starts afresh on {} tensors, such as {}: the checkpoint has no "
-                  "state for them.",
+                  "state of this kind for them.",
                   fresh.size(), fresh.front()));
 }
 

@@ -46,6 +46,7 @@ Json manifest_of(const Plan& plan, const Trainer& trainer, const Json& log_state
       {"data_fingerprint", plan.dataset->fingerprint()},
       {"mesh", {{"replicate", plan.mesh().replicate}, {"shard", plan.mesh().shard}}},
       {"missed_steps", history.missed_steps},
+      {"optimizers", history.algorithms},
       {"averages", averages},
       {"export_scales", scales},
       {"log", log_state},

@@ -20,6 +20,13 @@ Outcome stop_without(const NextRows& rows, const Trainer& trainer, Saver& saver)
   if (!rows.failed) return Outcome::kStopped;
   console::note(fmt::format("Saved at step {}, since the data for the next cannot be read.",
                             trainer.position.step));
+  parallel::world().barrier();
+  // An exception would wait for the loader's thread on its way out.
+  if (rows.stuck) {
+    parallel::world().fail(1,
+                           "its rows have not come within parallel.timeout of the other ranks'\n  "
+                           "fix: check that host's access to the data, or raise the timeout");
+  }
   parallel::world().together([&] {
     if (rows.fault) std::rethrow_exception(rows.fault);
   });
@@ -123,7 +130,10 @@ Outcome train_to_end(const Session& session) {
     });
   }
   display.reset();
+  // No rank may die of a second signal while the leader is still writing.
+  const parallel::World::Patience patience(parallel::world());
   if (monitor) monitor->finish(outcome == Outcome::kComplete);
+  parallel::world().barrier();
   return outcome;
 }
 

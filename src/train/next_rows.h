@@ -13,6 +13,7 @@ struct NextRows {
   double blocked_seconds = 0;  // on this rank's loader
   bool failed = false;         // on some rank; otherwise one was asked to stop
   std::exception_ptr fault;    // this rank's
+  bool stuck = false;          // its loader, alone
 };
 
 /// All ranks call it. They wait as long as all are without rows, as in an outage of the network,

@@ -201,6 +201,10 @@ Json choices_between(const config::Value& before, RunConfig& after) {
 
 Site Site::here() { return {parallel::world().size(), parallel::world().seat()}; }
 
+Site Site::supposed(const config::Settings& settings, std::optional<int64_t> ranks) {
+  return {ranks.value_or(read_run_config(settings.root()).parallel.fewest_ranks())};
+}
+
 Plan make_plan(const config::Settings& settings, const Json& findings, const Site& site) {
   Plan plan{.config = read_run_config(settings.root()),
             .imagined = site.device_bytes.has_value(),

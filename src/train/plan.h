@@ -75,6 +75,8 @@ struct Site {
 
   /// That of this process.
   static Site here();
+  /// This machine, with `ranks` or else as many as the keys ask for.
+  static Site supposed(const config::Settings& settings, std::optional<int64_t> ranks = {});
 };
 
 /// `findings` are those of an earlier plan of the same run.

@@ -20,7 +20,8 @@ constexpr std::array<std::string_view, 6> kChosenAgain{
     "out", "device", "threads", "tokenizer", "model.max_position_embeddings", "eval.seq_len"};
 
 /// Allowing the first of a pair to change allows the second, which follows from it.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kConsequences{{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kConsequences{{
+    {"optim.lr", "optim.adamw.lr"},
     {"train.tokens", "train.steps"},
     {"train.epochs", "train.steps"},
     {"train.seq_len", "model.max_position_embeddings"},
@@ -104,13 +105,33 @@ bool has_layout(const Checkpoint& checkpoint, const RunConfig& run) {
          stored.value("offload", false) == layout.offload;
 }
 
+/// A choice under `optim` holds for the same optimizer; otherwise this is null. A rate that was
+/// chosen beside optim.lr moves with it.
+Json carried_over(const std::string& key, const Checkpoint& checkpoint,
+                  const optim::OptimConfig& now) {
+  const Json& earlier = checkpoint.config.at("optim");
+  if (earlier.at("name") != now.base.name) return nullptr;
+  if (const auto path = config::split_path(key); path[1] == "groups") {
+    const size_t index = std::stoul(path[2]);
+    const auto* name =
+        index < now.groups.size() ? now.groups[index].overrides.find("name") : nullptr;
+    if (name == nullptr || earlier.at("groups").at(index).at("name") != name->text) return nullptr;
+  }
+  const Json& chosen = checkpoint.chosen.at(key);
+  const double rate = earlier.at("lr");
+  if (!key.ends_with(".lr") || rate == 0) return chosen;
+  return chosen.get<double>() * (now.base.lr.value_or(rate) / rate);
+}
+
 /// Fractions of another length move the schedule under the steps that have been made.
 void warn_of_moved_rate(const Checkpoint& checkpoint, const Plan& plan) {
   const int64_t steps = checkpoint.config.at("train").at("steps");
   const int64_t step = checkpoint.position.step - plan.schedule_start();
   if (steps == plan.steps() || step < 1) return;
   optim::ScheduleConfig earlier;
-  config::Keys::of(earlier).read(config::from_json(checkpoint.config.at("schedule"), ""));
+  Json keys = checkpoint.config.at("schedule");
+  if (keys["cosine_steps"] == "auto" || keys["cosine_steps"].is_null()) keys.erase("cosine_steps");
+  config::Keys::of(earlier).read(config::from_json(keys, ""));
   const double was = earlier.factor(step, steps - plan.schedule_start());
   const double is = plan.rate_factor(checkpoint.position.step);
   if (was == is) return;
@@ -124,19 +145,13 @@ void warn_of_moved_rate(const Checkpoint& checkpoint, const Plan& plan) {
 Plan plan_again(config::Settings settings, const Checkpoint& checkpoint) {
   const RunConfig given = read_run_config(settings.root());
   const bool same_layout = has_layout(checkpoint, given);
-  const bool same_optimizer = checkpoint.config.at("optim").at("name") == given.optim.base.name;
-  const auto still_holds = [&](const std::string& name) {
-    if (name.starts_with("optim.groups.")) {
-      return same_optimizer && !given.optim.base.lr &&
-             settings.root().find(name.substr(0, name.rfind('.'))) != nullptr;
-    }
-    if (name.starts_with("optim.")) return same_optimizer;
-    return std::ranges::count(kChosenAgain, name) == 0 &&
-           (same_layout || std::ranges::count(kFittedKeys, name) == 0);
-  };
   Json kept = Json::object();
-  for (const auto& [name, value] : checkpoint.chosen.items()) {
-    if (still_holds(name) &&
+  for (const auto& [name, chosen] : checkpoint.chosen.items()) {
+    const bool fitted = std::ranges::count(kFittedKeys, name) > 0;
+    if (std::ranges::count(kChosenAgain, name) > 0 || (fitted && !same_layout)) continue;
+    const Json value =
+        name.starts_with("optim.") ? carried_over(name, checkpoint, given.optim) : chosen;
+    if (!value.is_null() &&
         settings.fill_in(name, config::from_json(value, checkpoint.folder.string()))) {
       kept[name] = value;
     }

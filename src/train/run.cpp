@@ -166,7 +166,10 @@ Outcome run(const config::Settings& settings, const RunOptions& options) {
     start.emplace(find_start(settings, given.checkpoint, folder.value(), options));
     refuse_inputs_within(folder.value(), start->plan);
   });
-  world.together([&] { require_same_plan(start.value().plan); });
+  world.together([&] {
+    const auto& checkpoint = start.value().checkpoint;
+    require_same_plan(start->plan, checkpoint ? checkpoint->position.step : 0);
+  });
   return run_from(start.value(), folder.value(), options);
 }
 

@@ -22,6 +22,13 @@ def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def without_spinning(request, monkeypatch):
+    """The threads of a tiny model mostly wait, and CI has other uses for their cores."""
+    if not request.node.get_closest_marker("slow"):
+        monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def away_from_the_user(tmp_path_factory):
     """No test has the user's cache or token, and its hub is an empty one on this machine."""

@@ -41,11 +41,26 @@ def test_optimizers_of_groups_keep_their_own_defaults_in_a_resume_and_a_repeat(c
     assert weights("run") == weights("again") == weights("unbroken")
 
 
-def test_a_run_can_change_its_optimizer_on_the_way(command):
-    ingot(*command, "train.stop_at=5", status=75)
-    assert "--allow-change optim.name" in refusal(*command, "optim.name=kron")
-    message = ingot(*command, "optim.name=kron", "--allow-change", "optim.name").stderr
+def test_another_optimizer_takes_over_neither_state_nor_rates(command):
+    ingot(*command, "optim.name=shampoo", "train.stop_at=5", status=75)
+    command += ["optim.name=muon", "train.stop_at=7"]
+    assert "--allow-change optim.name" in refusal(*command)
+    message = ingot(*command, "--allow-change", "optim.name", status=75).stderr
     assert "The optimizer starts afresh on 20 tensors" in message
+    assert "optim.adamw.lr=0.003" in message
+    # The companion's rate was chosen beside Muon's, and moves with it.
+    message = ingot(*command, "optim.lr=0.01", "--allow-change", "optim.lr").stderr
+    assert "optim.adamw.lr=0.0015" in message
+
+
+def test_a_branch_keeps_the_averages_of_frozen_tensors_and_no_rate_of_another_group(command):
+    command += ["optim.schedule_free=true"]
+    ingot(*command, "optim.groups=[{role: matrix, name: muon}]", "train.steps=6", "out=first")
+    branch = ["checkpoint.from=first", "train.only=[model.norm]"]
+    message = ingot(*command, *branch, "optim.groups=[{role: vector, eps: 1e-9}]").stderr
+    assert "optim.groups.0.lr" not in message
+    first, second = (load_file(f"{run}/model/model.safetensors") for run in ("first", "run"))
+    assert [name for name in first if not first[name].equal(second[name])] == ["model.norm.weight"]
 
 
 def test_plan_shows_each_tensors_optimizer_rate_decay_and_state():
@@ -69,6 +84,12 @@ def test_keys_that_nothing_reads_are_named():
     message = ingot("plan", *idle, "optim.groups=[{match: up, atan: false}]").stderr
     for key in [*(setting.partition("=")[0] for setting in idle), "optim.groups.0.atan"]:
         assert f"{key} has no effect here" in message
+    ellis = "{match: up, name: ellis, eps_in_sqrt: true, weight_decay: 0.1}"
+    groups = f"optim.groups=[{ellis}, {{match: ., momentum_min: 0.5}}]"
+    message = ingot("plan", "optim.name=muon", groups).stderr
+    for words in ("0.eps_in_sqrt has no", "0.weight_decay is very large", "1.momentum_min has no"):
+        assert f"optim.groups.{words}" in message
+    assert "optim.groups.1 matches model.embed_tokens.weight, which" in message
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,23 @@ def test_a_signal_to_the_supervisor_or_to_one_rank_stops_all_at_one_step(endless
             message = ended(process, 75)
         assert message.endswith(f"at step {last_step()} of 1000000000. Run it again to go on.\n")
         assert f"step-{last_step()}" in checkpoints()
+
+
+def test_neither_a_suspension_nor_repeated_signals_lose_the_run(endless):
+    large = ["model.hidden_size=512", "parallel.timeout=2"]
+    with training([*endless, *large, "--ranks", "2"]) as process:
+        process.send_signal(signal.SIGTSTP)
+        time.sleep(2.5)
+        process.send_signal(signal.SIGCONT)
+        goal = last_step() + 2
+        wait_until(lambda: last_step() >= goal, process)
+        follower = rank_processes()[1]
+        with suppress(ProcessLookupError):
+            while process.poll() is None:
+                os.kill(follower, signal.SIGTERM)
+                time.sleep(0.01)
+        ended(process, 75)
+    assert checkpoints() == [f"step-{last_step()}"]
 
 
 def test_a_rank_that_hangs_is_named_by_ranks_that_wait_for_others(endless):

@@ -1,6 +1,7 @@
 """No layout changes a result, and checkpoints move between all of them."""
 
 import json
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from harness import BINARY, ROOT, SMALL, ingot, metrics, refusal, weights
 from safetensors.torch import load_file
 
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1"]
 HYBRID = ["--ranks", "4", "parallel.shard=2"]
 
 
@@ -83,7 +85,7 @@ def test_ranks_without_a_row_and_chats_without_equal_targets(tmp_path):
     "settings",
     [
         "train.precision=bf16-mixed optim.name=kron optim.schedule_free=true",
-        "train.precision=bf16 optim.name=muon optim.stack=true train.only=[q_proj] train.only_steps=4",
+        "train.precision=bf16 optim.name=muon optim.stack=true train.only=[q_] train.only_steps=4",
     ],
 )
 def test_the_same_layout_resumes_to_the_bit_and_exports_as_it_saves(command, settings):
@@ -143,22 +145,45 @@ def test_bad_input_is_refused_once(command):
     message = refusal(*command, "--ranks", "2", "data.train=no such: 'file'.txt")
     assert (message.count("error"), message.count("rank")) == (1, 0)
     assert "no such: 'file'.txt" in message
+    assert "only one process" in refusal(*command, "/dev/stdin", "--ranks", "2")
     assert not Path("runs").exists()
 
 
+def test_commands_that_train_nothing_take_a_run_file_of_any_layout(command):
+    settings = [*command[1:], "parallel={replicate: 2, shard: 4}"]
+    ingot("fetch", *settings)
+    assert ingot("inspect", *settings).stdout == ingot("inspect", *command[1:]).stdout
+
+
 def test_mpirun_starts_ranks_too_and_they_must_agree(command):
-    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1"]
     one = ["-n", "1", BINARY, *command, "out=run", "train.stop_at=2"]
 
     def launch(*others):
-        words = [*mpirun, *one, ":", *one, *others]
+        words = [*MPIRUN, *one, ":", *one, *others]
         return subprocess.run(words, capture_output=True, text=True, check=False)
 
     done = launch("optim.lr=0.5")
     assert (done.returncode, done.stderr.count("error: ")) == (2, 1)
     assert "optim.lr: rank 0 on " in done.stderr
+    done = launch("missing.yaml")
+    assert (done.returncode, done.stderr.count("error: rank 1 on ")) == (2, 1)
     assert launch("train.micro_batch=1").returncode == 75
     assert metrics("run", "ranks") == [2, 2]
+
+
+def test_ranks_that_see_other_manifests_resume_from_the_same_checkpoint(command):
+    command += ["checkpoint.every=2", "threads=1"]
+    ingot(*command, "out=unbroken")
+    ingot(*command, "out=here/run", "train.stop_at=4", status=75)
+    shutil.copytree("here", "there")
+    Path("there/run/checkpoints/step-4/manifest.json").write_text("")
+    Path("there/run/traces").write_text("in the way")
+    each = [BINARY, *command, "out=run", "profile={every: 6, count: 1}"]
+    words = [*MPIRUN, "-n", "1", "--wdir", Path("here").absolute(), *each]
+    words += [":", "-n", "1", "--wdir", Path("there").absolute(), *each]
+    done = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert metrics("here/run", "loss") == pytest.approx(metrics("unbroken", "loss"), rel=2e-5)
+    assert "warning: rank 1 on " in done.stderr
 
 
 def test_bench_times_all_ranks_together():

@@ -15,7 +15,7 @@ def bundle(tmp_path_factory):
     if os.uname().machine != "x86_64":
         pytest.skip("the bundle is for x86-64 Linux")
     folder = tmp_path_factory.mktemp("bundle")
-    subprocess.run([ROOT / "scripts/bundle", folder / "bundle.tar.gz"], check=True)
+    subprocess.run([ROOT / "scripts/bundle", "--quick", folder / "bundle.tar.gz"], check=True)
     subprocess.run(["tar", "-xzf", "bundle.tar.gz"], cwd=folder, check=True)
     return folder / "ingot-cuda"
 

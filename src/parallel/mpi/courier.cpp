@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/stopwatch.h"
+#include "parallel/mpi/awake.h"
 
 namespace ingot::parallel {
 namespace {
@@ -22,9 +23,6 @@ constexpr double kSpin = 50e-6;
 /// The longest pauses between polls, while training waits for the job and while it does not.
 constexpr double kAwaitedPause = 200e-6;
 constexpr double kBackgroundPause = 1e-3;
-
-/// Of a wait that a user may have made endless.
-Seconds bounded(double seconds) { return Seconds(std::min(seconds, 1e9)); }
 
 }  // namespace
 
@@ -51,8 +49,8 @@ bool Courier::wait(Ticket ticket, double seconds) {
   std::unique_lock lock(mutex_);
   awaited_ = true;
   for (bool advances = true; advances && done_ < ticket && !fault_;) {
-    advances = progress_.wait_for(lock, bounded(seconds),
-                                  [&, before = done_] { return done_ > before || fault_; });
+    advances = wait_awake(progress_, lock, seconds,
+                          [&, before = done_] { return done_ > before || fault_; });
   }
   awaited_ = false;
   if (fault_) std::rethrow_exception(fault_);
@@ -123,7 +121,7 @@ void Courier::post(int peer, std::string letter) {
 
 void Courier::flush(double seconds) {
   std::unique_lock lock(mutex_);
-  progress_.wait_for(lock, bounded(seconds), [&] { return unsent_letters_ == 0; });
+  wait_awake(progress_, lock, seconds, [&] { return unsent_letters_ == 0; });
 }
 
 void Courier::carry_letters() {

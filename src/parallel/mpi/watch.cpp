@@ -9,6 +9,7 @@
 
 #include "base/console.h"
 #include "base/stopwatch.h"
+#include "parallel/mpi/awake.h"
 
 namespace ingot::parallel {
 namespace {
@@ -17,6 +18,8 @@ constexpr double kRollSeconds = 2;
 /// For the printer to answer a fault, and for a farewell to leave.
 constexpr double kPrinterSeconds = 5;
 constexpr double kFarewellSeconds = 0.5;
+/// For the leader to come to the same warning by itself.
+constexpr double kWarningSeconds = 1;
 constexpr size_t kMostNamed = 4;
 
 void pause_for(double seconds) {
@@ -56,7 +59,9 @@ void Watch::read(int peer, const std::string& letter) {
   const std::scoped_lock lock(mutex_);
   switch (static_cast<Kind>(letter[0])) {
     case Kind::kCall:
-      post(peer, Kind::kAnswer, fmt::format("{:d}{:d}", waiting_.load(), patience > 0));
+      post(peer, Kind::kAnswer,
+           fmt::format("{:d}{:d}", waiting_.load(),
+                       patience_ > 0 || since_patient_.seconds() < timeouts_.step));
       break;
     case Kind::kAnswer:
       answers_[peer] = {.waiting = text[0] == '1', .patient = text[1] == '1'};
@@ -64,6 +69,9 @@ void Watch::read(int peer, const std::string& letter) {
     case Kind::kReport:
       reports_[peer].push_back(text);
       reported_.notify_all();
+      break;
+    case Kind::kWarning:
+      warnings_.push_back({peer, text});
       break;
     case Kind::kFault:
       if (ending_.exchange(true)) break;
@@ -121,28 +129,52 @@ std::string Watch::blame(const std::map<int, Answer>& answers) const {
 
 void Watch::wait(Courier::Ticket ticket, std::string_view what) {
   waiting_ = true;
-  const Stopwatch clock;
-  double limit = patience > 0 ? timeouts_.start : timeouts_.step;
-  while (!courier_.wait(ticket, limit)) {
+  double limit = patience_ > 0 ? timeouts_.start : timeouts_.step;
+  for (double waited = limit; !courier_.wait(ticket, limit); waited += limit) {
     const auto answers = call_roll(ticket);
     if (courier_.wait(ticket, 0)) break;
     const bool excused =
         std::ssize(answers) == courier_.size() &&
         std::ranges::any_of(answers, [](const auto& each) { return each.second.patient; });
-    if (excused && clock.seconds() < timeouts_.start) {
-      limit = std::min(limit, timeouts_.start - clock.seconds());
+    if (excused && waited < timeouts_.start) {
+      limit = std::min(limit, timeouts_.start - waited);
       continue;
     }
     fail(1,
-         fmt::format("{}: rank {} timed out after {:.0f} s in {}, {}\n  fix: run the same command "
+         fmt::format("{}: rank {} timed out after {:g} s in {}, {}\n  fix: run the same command "
                      "again to go on from the last checkpoint; if that rank was only slow, raise "
                      "parallel.{}",
-                     blame(answers), courier_.rank(), clock.seconds(), what,
+                     blame(answers), courier_.rank(), waited, what,
                      step > 0 ? fmt::format("at step {}", step.load()) : "while starting",
-                     patience > 0 || excused ? "start_timeout" : "timeout"),
+                     patience_ > 0 || excused ? "start_timeout" : "timeout"),
          answers.empty() ? courier_.rank() : answers.begin()->first);
   }
   waiting_ = false;
+  print_warnings(kWarningSeconds);
+}
+
+void Watch::be_patient(bool begins) {
+  const std::scoped_lock lock(mutex_);
+  patience_ += begins ? 1 : -1;
+  since_patient_.restart();
+}
+
+void Watch::note_warning(std::string_view text) {
+  if (courier_.rank() != 0) {
+    post(0, Kind::kWarning, text);
+    return;
+  }
+  const std::scoped_lock lock(mutex_);
+  warned_.emplace(text);
+}
+
+void Watch::print_warnings(double age) {
+  const std::scoped_lock lock(mutex_);
+  for (; !warnings_.empty() && warnings_.front().age.seconds() >= age; warnings_.pop_front()) {
+    const Warning& warning = warnings_.front();
+    if (warned_.insert(warning.text).second)
+      console::note(fmt::format("warning: {}: {}", name_of(warning.rank), warning.text));
+  }
 }
 
 std::vector<std::string> Watch::tell_leader(const std::string& text) {
@@ -152,8 +184,7 @@ std::vector<std::string> Watch::tell_leader(const std::string& text) {
   std::unique_lock lock(mutex_);
   for (int rank = 0; rank < courier_.size(); ++rank) {
     auto& reports = reports_[rank];
-    if (!reported_.wait_for(lock, std::chrono::duration<double>(std::min(timeouts_.start, 1e9)),
-                            [&] { return !reports.empty(); })) {
+    if (!wait_awake(reported_, lock, timeouts_.start, [&] { return !reports.empty(); })) {
       throw std::system_error(std::make_error_code(std::errc::timed_out),
                               name_of(rank) + " did not finish within parallel.start_timeout");
     }
@@ -180,6 +211,7 @@ void Watch::await_failure() {
 }
 
 void Watch::leave(int status) {
+  print_warnings(0);
   tether_.report(status);
   courier_.wait(courier_.finalize(), timeouts_.step);
   exit(status);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <set>
 
+#include "base/stopwatch.h"
 #include "parallel/mesh.h"
 #include "parallel/mpi/courier.h"
 #include "parallel/mpi/tether.h"
@@ -32,22 +34,39 @@ class Watch {
   /// Ends this rank once all have come this far.
   [[noreturn]] void leave(int status);
 
+  /// Begins or ends work that may take `start_timeout`. A rank starts within such work.
+  void be_patient(bool begins);
+  /// From any thread. The leader prints another rank's warning, unless it has printed the same.
+  void note_warning(std::string_view text);
+
   /// "rank 3 on HOST".
   std::string name_of(int rank) const;
 
   std::vector<std::string> hosts;  // by rank; empty until they are known
   std::atomic<int64_t> step = 0;
-  /// While above 0, this rank is at work that may take `start_timeout`.
-  std::atomic<int> patience = 1;
 
  private:
-  enum class Kind : char { kCall = 'c', kAnswer = 'a', kReport = 'r', kFault = 'f', kExit = 'x' };
+  enum class Kind : char {
+    kCall = 'c',
+    kAnswer = 'a',
+    kReport = 'r',
+    kWarning = 'w',
+    kFault = 'f',
+    kExit = 'x'
+  };
 
   struct Answer {
     bool waiting;
     bool patient;
   };
 
+  struct Warning {
+    int rank;
+    std::string text;
+    Stopwatch age;
+  };
+
+  void print_warnings(double age);
   void post(int peer, Kind kind, std::string_view text);
   void read(int peer, const std::string& letter);
   std::map<int, Answer> call_roll(Courier::Ticket ticket);
@@ -58,7 +77,11 @@ class Watch {
   Tether tether_;
   std::atomic<bool> waiting_ = false;
   std::atomic<bool> ending_ = false;
+  std::atomic<int> patience_ = 1;
   std::mutex mutex_;
+  Stopwatch since_patient_;
+  std::deque<Warning> warnings_;
+  std::set<std::string> warned_;
   std::condition_variable reported_;
   std::map<int, Answer> answers_;
   std::map<int, std::deque<std::string>> reports_;

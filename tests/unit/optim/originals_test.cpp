@@ -28,11 +28,15 @@ TEST(AdamW, NesterovWithANarrowMomentFollowsTheOriginal) {
 
 TEST(Muon, NewtonSchulzFollowsTheOriginal) {
   for (const std::string shape : {"tall", "wide"}) {
-    for (const auto& [type, error] : {std::pair{"fp32", 1e-5}, {"bf16", 0.1}}) {
-      const auto keys = parsed<optim::MuonKeys>(std::string("orthogonalize_dtype=") + type);
-      EXPECT_TRUE(close(optim::orthogonalize(detail("muon-ns", shape + ".input"), keys, cpu_ops()),
-                        detail("muon-ns", shape + "." + type), error));
-    }
+    const auto of = [&](const char* name) { return detail("muon-ns", shape + name); };
+    const auto in_type = [&](optim::StateType type) {
+      return optim::orthogonalize(of(".input"), {.orthogonalize_dtype = type}, cpu_ops());
+    };
+    EXPECT_TRUE(close(in_type(optim::StateType::kFp32), of(".fp32"), 1e-5));
+    // The original also rounds within each step, so no bf16 form equals it.
+    const auto narrow = in_type(optim::StateType::kBf16);
+    EXPECT_TRUE(narrow.equal(narrow.to(at::kBFloat16).to(at::kFloat)));
+    EXPECT_TRUE(close(narrow, of(".fp32"), ops::relative_error(of(".bf16"), of(".fp32"))));
   }
 }
 
