@@ -24,6 +24,7 @@ OPTIMIZERS = {
     # In so narrow a model, merging would turn each of attention's matrices into a vector.
     "shampoo": ["optim.name=shampoo", "optim.shampoo.merge_dims=0"],
     "caspr": ["optim.name=caspr", "optim.shampoo.merge_dims=0"],
+    "caspr, gentler": ["optim.name=caspr", "optim.shampoo={merge_dims: 0, root: 4, cutoff: 1e-3}"],
     "kron": ["optim.name=kron"],
 }
 MOST_DOUBLINGS = 4
@@ -54,7 +55,7 @@ def tune(name: str, args: argparse.Namespace) -> tuple[float, dict[int, Lines]]:
 
     def train(doublings: int) -> Lines:
         rate = f"{chosen['optim.lr'] * 2**doublings:g}"
-        out = args.folder / f"{name.replace(', ', '-')}-{rate}"
+        out = args.folder / "-".join([*name.replace(",", "").split(), rate])
         output_of([args.ingot, "train", *settings, f"optim.lr={rate}", f"out={out}"])
         return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
 

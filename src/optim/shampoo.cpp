@@ -189,7 +189,7 @@ void ShampooKeys::describe(config::Keys& key) {
 Algorithm shampoo() {
   return {.name = "shampoo",
           .keys = keys_of<ShampooKeys>({"betas", "nesterov"}, "shampoo."),
-          .default_rate = [](double rate) { return rate / 3; },
+          .default_rate = [](double rate) { return rate * 2 / 3; },
           .check = check_shampoo,
           .state = shampoo_state,
           .direction = shampoo_direction<product_of_roots>,

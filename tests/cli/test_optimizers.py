@@ -1,6 +1,7 @@
 """Optimizers, schedules and muP in whole runs. tests/unit/optim has their arithmetic."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -21,9 +22,11 @@ def loss_of(model, data):
 
 
 @pytest.mark.parametrize("name", ["muon", "ellis", "shampoo", "caspr", "kron"])
-def test_an_optimizers_name_alone_learns_and_its_config_repeats_the_run(command, name):
+def test_an_optimizers_name_alone_learns_and_its_config_repeats_the_run(command, book, name):
     message = ingot(*command, f"optim.name={name}", "train.steps=100").stderr
-    assert metrics("run", "valid_loss")[-1] < 2
+    shares = torch.tensor(list(Counter(book.read_bytes()).values())) / book.stat().st_size
+    # Better than knowing how often each byte comes.
+    assert metrics("run", "valid_loss")[-1] < -(shares * shares.log()).sum()
     message += ingot("train", "run/config.yaml", "out=again").stderr
     assert weights("again") == weights("run")
     assert "warning" not in message
