@@ -6,7 +6,6 @@ sides. Finished runs are kept in the folder, and are not made again.
 
 import argparse
 import json
-import statistics
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -74,9 +73,8 @@ def main() -> None:
 
     def cost(lines: Lines) -> float:
         """A step's time over that of its own passes, which cancels the machine's drift."""
-        return float(statistics.mean(at["step_seconds"] for at in lines)) / statistics.mean(
-            at["step_seconds"] - at["optimizer_seconds"] for at in lines
-        )
+        whole = sum(at["step_seconds"] for at in lines)
+        return float(whole / (whole - sum(at["optimizer_seconds"] for at in lines)))
 
     baseline = min(tuned["adamw"][1].values(), key=final_bits)
     rows = []

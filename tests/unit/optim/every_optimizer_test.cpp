@@ -21,15 +21,16 @@ const std::vector<std::string> kOptimizers{
     "name=adamw",
     "name=adamw; nesterov=true",
     "name=ellis",
-    "name=ellis; atan=false; eps_in_sqrt=true; beta2_poly=3; nesterov=true; update_norm_floor=0.5; "
-    "lr=0.2",
+    ("name=ellis; atan=false; eps_in_sqrt=true; beta2_poly=3; nesterov=true; "
+     "update_norm_floor=0.5; "
+     "lr=0.2"),
     "name=muon; lr=0.3; adamw.lr=0.1",
-    "name=muon; lr=0.3; adamw.lr=0.1; orthogonalize=polar_express; normuon_beta=0.9; stack=true; "
-    "momentum_warmup=5",
-    "name=shampoo; lr=0.05; shampoo={block_size: 4, merge_dims: 0, roots_every: 3, beta: 0.9, "
-    "graft_beta: 0.9}",
-    "name=caspr; nesterov=true; shampoo={block_size: 8, merge_dims: 12, roots_every: 3, graft: "
-    "sgd, root: 4}",
+    ("name=muon; lr=0.3; adamw.lr=0.1; orthogonalize=polar_express; normuon_beta=0.9; stack=true; "
+     "momentum_warmup=5"),
+    ("name=shampoo; lr=0.05; shampoo={block_size: 4, merge_dims: 0, roots_every: 3, beta: 0.9, "
+     "graft_beta: 0.9}"),
+    ("name=caspr; nesterov=true; shampoo={block_size: 8, merge_dims: 12, roots_every: 3, graft: "
+     "sgd, root: 4}"),
     "name=kron; kron={flat_steps: 2, prob_decay: 0.2, min_prob: 0.3}",
     "name=kron; kron={memory_save: one_diag, fit_momentum: false, dtype: bf16}",
 };
