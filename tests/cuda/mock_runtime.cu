@@ -72,6 +72,8 @@ RECORDS(cudaDeviceSynchronize, "wait")
 RECORDS(cublasSgemm_v2, "product")
 RECORDS(cublasDgemm_v2, "product")
 RECORDS(cublasSgemmStridedBatched, "product")
+RECORDS(cublasSgemv_v2, "product")
+RECORDS(cublasStrsm_v2, "solve")
 RECORDS(cublasGemmEx, "product")
 RECORDS(cublasGemmStridedBatchedEx, "product")
 

@@ -268,6 +268,6 @@ def test_the_environments_agree_on_all_but_libtorch_and_what_it_pins(other):
 
     free = {"libtorch", "onednn", "libparquet"}
     if "bundle" in other:
-        free |= {"libcurl", "libsentencepiece"}
+        free |= {"libcurl", "libsentencepiece", "openmpi"}
     shared = {name: pin for name, pin in versions("environment.yml").items() if name not in free}
     assert shared.items() <= versions(other).items()
