@@ -88,17 +88,19 @@ std::string layouts_as_text(const train::Plan& plan, const Json& layouts) {
   const auto device = format_bytes(plan.work.available);
   if (layouts.empty())
     return fmt::format("\nNo layout leaves a fifth of {} a rank free.\n", device);
-  constexpr std::string_view kRow = "{:>9} {:>6} {:>8} {:>7} {:>8} {:>12} {:>10} {:>10} {:>12}\n";
+  constexpr std::string_view kRow =
+      "{:>9} {:>6} {:>8} {:>7} {:>8} {:>12} {:>10} {:>10} {:>9} {:>12}\n";
   auto text = fmt::format("\nLayouts that leave a fifth of {} a rank free:\n", device);
   text += fmt::format(kRow, "replicate", "shard", "reshard", "reduce", "offload", "micro_batch",
-                      "recompute", "memory", "sent a step");
+                      "recompute", "memory", "on host", "sent a step");
   for (const auto& layout : layouts) {
     const auto word = [&](const char* name) {
       return layout[name].is_string() ? layout[name].get<std::string>() : layout[name].dump();
     };
-    text += fmt::format(kRow, word("replicate"), word("shard"), word("reshard"), word("reduce"),
-                        word("offload"), word("micro_batch"), word("recompute"),
-                        format_bytes(layout["memory_bytes"]), format_bytes(layout["sent_bytes"]));
+    text += fmt::format(
+        kRow, word("replicate"), word("shard"), word("reshard"), word("reduce"), word("offload"),
+        word("micro_batch"), word("recompute"), format_bytes(layout["memory_bytes"]),
+        format_bytes(layout["host_memory_bytes"]), format_bytes(layout["sent_bytes"]));
   }
   return text;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "ops/cpu/noise.h"
 #include "ops/gemm.h"
 
 namespace ingot::ops {
@@ -19,7 +20,27 @@ void for_bands(const at::Tensor& x, const Visit& visit) {
   for (int64_t begin = 0; begin < rows; begin += band) visit(begin, std::min(begin + band, rows));
 }
 
+/// Copies the band's columns left of `begin` across the diagonal, a cache line's worth at a time.
+/// Only a CPU has such columns.
+void mirror_band(float* square, int64_t side, int64_t begin, int64_t end) {
+  constexpr int64_t kLine = 16;
+  for (int64_t first = begin; first < end; first += kLine) {
+    const int64_t last = std::min(first + kLine, end);
+    for (int64_t column = 0; column < begin; ++column) {
+      for (int64_t row = first; row < last; ++row)
+        square[column * side + row] = square[row * side + column];
+    }
+  }
+}
+
 }  // namespace
+
+at::Tensor round_in_place(const at::Tensor& dense) {
+  if (!dense.is_cpu()) return dense.copy_(dense.to(at::kBFloat16));
+  TORCH_CHECK(dense.is_non_overlapping_and_dense(), "round_in_place: the elements have gaps");
+  cpu::round_in_place(dense.mutable_data_ptr<float>(), dense.numel());
+  return dense;
+}
 
 at::Tensor laid_out_like(const at::Tensor& x) {
   return x.stride(0) < x.stride(1) ? x.new_empty({x.size(1), x.size(0)}, at::kFloat).t()
@@ -31,7 +52,7 @@ at::Tensor gram(const at::Tensor& x) {
   for_bands(x, [&](int64_t begin, int64_t end) {
     const auto band = out.slice(0, begin, end);
     gemm_into(band.slice(1, 0, end), x.slice(0, begin, end), x.slice(0, 0, end).t());
-    out.slice(0, 0, begin).slice(1, begin, end).copy_(band.slice(1, 0, begin).t());
+    if (begin > 0) mirror_band(out.mutable_data_ptr<float>(), out.size(0), begin, end);
   });
   return out;
 }

@@ -9,6 +9,9 @@ namespace ingot::ops {
 /// Unset, with the shape of a matrix and its order in memory.
 at::Tensor laid_out_like(const at::Tensor& x);
 
+/// Rounds an fp32 result to the values of bf16, in place, and returns it.
+at::Tensor round_in_place(const at::Tensor& dense);
+
 /// x xᵀ.
 at::Tensor gram(const at::Tensor& x);
 

@@ -115,8 +115,7 @@ at::Tensor orthogonalize(const at::Tensor& matrix, const MuonKeys& keys, const o
   const bool native = ops::has_native_bf16(matrix.device());
   const auto rounded = [&](const at::Tensor& wide) {
     if (keys.orthogonalize_dtype == StateType::kFp32) return wide;
-    const auto narrow = wide.to(at::kBFloat16);
-    return native ? narrow : wide.copy_(narrow);
+    return native ? wide.to(at::kBFloat16) : ops::round_in_place(wide);
   };
   const Iteration& iteration = iterations().at(keys.orthogonalize);
   const auto cast = rounded(matrix);

@@ -36,6 +36,15 @@ void round_all(const float* from, void* to, int64_t size, uint32_t key) {
   });
 }
 
+void shorten_all(float* values, int64_t size) {
+  parallel_ranges(size, 1, [&](int64_t begin, int64_t end) HWY_ATTR {
+    for_vectors(end - begin, [&](int64_t offset, auto count) HWY_ATTR {
+      float* at = values + begin + offset;
+      store(hn::PromoteTo(kFloats, hn::DemoteTo(kBf16s, load(at, count))), at, count);
+    });
+  });
+}
+
 void draw_all(float* to, int64_t size, uint64_t key) {
   const auto uniform = [](uint64_t first) HWY_ATTR {
     const Words bits = scramble(hn::Iota(kWords, static_cast<uint32_t>(first)));
@@ -61,6 +70,11 @@ namespace ingot::ops::cpu {
 
 HWY_EXPORT(round_all);
 HWY_EXPORT(draw_all);
+HWY_EXPORT(shorten_all);
+
+void round_in_place(float* values, int64_t size) {
+  HWY_DYNAMIC_DISPATCH(shorten_all)(values, size);
+}
 
 void fill_normal(float* to, int64_t size, uint64_t key) {
   HWY_DYNAMIC_DISPATCH(draw_all)(to, size, key);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -220,6 +221,8 @@ void Watch::leave(int status) {
 void Watch::exit(int status) {
   // The supervisor has the status, and mpirun would only complain of it.
   const bool supervised = tether_.report(status);
+  // Other threads still run, so no exit handler may. That of LLVM's OpenMP would remove this.
+  ::unlink(fmt::format("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", ::getpid(), ::getuid()).c_str());
   std::_Exit(supervised ? 0 : status);
 }
 
