@@ -1,8 +1,5 @@
 #include "model/mup.h"
 
-#include <fmt/format.h>
-
-#include "base/console.h"
 #include "config/changes.h"
 
 namespace ingot::model {
@@ -19,8 +16,7 @@ void MupConfig::describe(config::Keys& key) {
 void MupConfig::apply(Shape& shape) const {
   if (!base_width) {
     for (const auto& key : config::changed_keys(*this)) {
-      console::warn(
-          fmt::format("model.mup.{} has no effect here: model.mup.base_width is not set", key));
+      config::warn_idle("model.mup." + key, "model.mup.base_width is not set");
     }
     return;
   }

@@ -122,7 +122,7 @@ void ScheduleConfig::settle(int64_t steps) {
   const Schedule& schedule = schedules().at(name);
   for (const auto& key : config::changed_keys(*this)) {
     if (key == "name" || key == "warmup" || std::ranges::count(schedule.keys, key) > 0) continue;
-    console::warn(fmt::format("schedule.{} has no effect here: the schedule is {}", key, name));
+    config::warn_idle("schedule." + key, "the schedule is " + name);
   }
   const int64_t rise = warmup_steps(*this, steps);
   warmup = config::Length{static_cast<double>(rise)};

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "base/console.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "config/changes.h"
 
 namespace ingot::parallel {
 
@@ -76,11 +76,11 @@ Mesh ParallelConfig::mesh(int64_t ranks) const {
 
 void ParallelConfig::warn_of_idle_keys(const Mesh& mesh) const {
   if (mesh.shard == 1 && !offload && (!reshard || reduce != Reduce::kStep)) {
-    console::warn(fmt::format("parallel.{} has no effect here: nothing is sharded or offloaded",
-                              reshard ? "reduce" : "reshard"));
+    config::warn_idle(reshard ? "parallel.reduce" : "parallel.reshard",
+                      "nothing is sharded or offloaded");
   }
   if (mesh.ranks() == 1 && preflight) {
-    console::warn("parallel.preflight has no effect here: there is one rank");
+    config::warn_idle("parallel.preflight", "there is one rank");
   }
 }
 

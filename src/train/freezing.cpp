@@ -4,16 +4,15 @@
 
 #include <algorithm>
 
-#include "base/console.h"
 #include "base/error.h"
+#include "config/changes.h"
 
 namespace ingot::train {
 
 params::Names frozen_tensors(const TrainConfig& train, const std::vector<params::UnitSpec>& units) {
   params::Names frozen;
   if (train.only.empty()) {
-    if (train.only_steps.value > 0)
-      console::warn("train.only_steps has no effect here: train.only is empty");
+    if (train.only_steps.value > 0) config::warn_idle("train.only_steps", "train.only is empty");
     return frozen;
   }
   std::vector<params::ParameterSpec> all;

@@ -144,12 +144,12 @@ void warn_of_idle_keys(const RunConfig& run, int64_t ranks) {
   }
   for (const auto& key : config::changed_keys(run.profile)) {
     if (run.profile.every == 0 && key != "memory") {
-      console::warn(fmt::format("profile.{} has no effect here: profile.every is 0", key));
+      config::warn_idle("profile." + key, "profile.every is 0");
     }
   }
   if (run.checkpoint.time_limit.has_value() && !*run.checkpoint.time_limit &&
       run.checkpoint.time_margin.seconds != CheckpointConfig().time_margin.seconds) {
-    console::warn("checkpoint.time_margin has no effect here: there is no time limit");
+    config::warn_idle("checkpoint.time_margin", "there is no time limit");
   }
 }
 
