@@ -36,9 +36,9 @@ fs::path find_config(const fs::path& path) {
 }
 
 /// One safetensors file, or the shards that an index lists.
-class WeightFiles {
+class ParameterFiles {
  public:
-  explicit WeightFiles(fs::path folder) : folder_(std::move(folder)) {
+  explicit ParameterFiles(fs::path folder) : folder_(std::move(folder)) {
     for (const auto& name : file_names()) {
       const auto file = std::make_shared<params::SafetensorsFile>(folder_ / name);
       for (const auto& [tensor, entry] : file->entries()) files_[tensor] = file;
@@ -156,7 +156,7 @@ std::vector<text::TokenId> ModelFolder::end_ids() const {
 }
 
 void ModelFolder::check_weights(const std::vector<params::UnitSpec>& units) const {
-  const WeightFiles files(path_);
+  const ParameterFiles files(path_);
   for (const auto& unit : units) {
     for (const auto& spec : unit) {
       const auto [file, name] = files.find(spec);
@@ -170,7 +170,7 @@ void ModelFolder::check_weights(const std::vector<params::UnitSpec>& units) cons
 }
 
 void ModelFolder::load_weights(const params::Store& store) const {
-  const WeightFiles files(path_);
+  const ParameterFiles files(path_);
   store.fill([&](const params::Parameter& parameter) {
     const auto [file, name] = files.find(parameter.spec);
     file.read(name, parameter.first, parameter.kept.master);
