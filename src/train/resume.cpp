@@ -179,8 +179,8 @@ Plan plan_resume(const config::Settings& settings, const Checkpoint& checkpoint,
                  const std::vector<std::string>& allowed_changes) {
   Plan plan = plan_again(settings, checkpoint);
   if (const auto& from = plan.config.checkpoint.from;
-      from &&
-      checkpoint.config.at("checkpoint").value("from", Json()) != absolute_path(*from).string()) {
+      from && checkpoint.config.at("checkpoint").value("from", Json()) !=
+                  config::Codec<model::ModelName>::write(*from).text) {
     console::warn(fmt::format("checkpoint.from is not used: this run goes on from its own {}",
                               checkpoint.folder.string()));
   }

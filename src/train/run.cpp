@@ -76,7 +76,7 @@ Start find_start(const config::Settings& settings, const CheckpointConfig& given
   }
   if (!options.restart) refuse_orphaned_model(folder);
   if (!given.from) return {.plan = make_plan(settings)};
-  Checkpoint other = find_checkpoint(*given.from);
+  Checkpoint other = find_checkpoint(given.from->source);
   refuse_within(folder, "checkpoint.from", fs::absolute(other.folder));
   compare_writer(other);
   Plan plan = plan_branch(settings, other, options.allowed_changes);

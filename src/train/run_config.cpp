@@ -38,33 +38,6 @@ void TrainConfig::describe(config::Keys& key) {
   key("only_steps", only_steps, "After this long, all tensors are trained; 0 is never.");
 }
 
-void CheckpointConfig::describe(config::Keys& key) {
-  key("every", every,
-      "Interval between checkpoints; 0 saves only on a stop and at the end. auto saves each "
-      "minute, or more rarely where saving is slow.")
-      .incidental();
-  key("keep", keep, "Newest checkpoints to keep, milestones aside.").at_least(1).incidental();
-  key("milestone", milestone, "Multiples of this step are saved and never removed; 0 is off.")
-      .at_least(0)
-      .incidental();
-  key("best", best, "Also keep the model with the lowest validation loss, in OUT/best.")
-      .incidental();
-  key("async", async, "Write checkpoints while training goes on.").incidental();
-  key("resume", resume, "false refuses an out that holds a checkpoint.").incidental();
-  key("from", from, "Start a new out from this checkpoint, or from this run's newest.")
-      .incidental();
-  key("reset", reset, "What not to take from it. Like checkpoint.from, it acts once.").incidental();
-  key("time_limit", time_limit,
-      "Save and exit with status 75 before this much time has passed since the launch. auto asks "
-      "Slurm or Flux in a job of theirs.")
-      .incidental();
-  key("time_margin", time_margin, "How long before that limit; leave room for a step and a save.")
-      .incidental();
-  key("export_dtype", export_dtype,
-      "Type of the final model; auto is fp32 for fp32 runs, else bf16.")
-      .incidental();
-}
-
 void ValidationConfig::describe(config::Keys& key) {
   key("every", every,
       "Interval between validations; the last step always has one, and with 0 only that. auto is a "

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,17 +15,9 @@
 #include "optim/schedule.h"
 #include "parallel/parallel_config.h"
 #include "report/monitor.h"
-#include "train/time_limit.h"
+#include "train/checkpoint_config.h"
 
 namespace ingot::train {
-
-enum class Reset { kSchedule, kData, kOptimizer };
-enum class ExportType { kFp32, kBf16, kFp16 };
-
-inline std::vector<std::string> spellings(Reset /*tag*/) {
-  return {"schedule", "data", "optimizer"};
-}
-inline std::vector<std::string> spellings(ExportType /*tag*/) { return {"fp32", "bf16", "fp16"}; }
 
 struct TrainConfig {
   config::Auto<int64_t> steps;
@@ -49,24 +40,6 @@ struct TrainConfig {
   bool thaws() const {
     return !only.empty() && only_steps.value > 0 && only_steps.steps(steps.value()) < steps;
   }
-};
-
-struct CheckpointConfig {
-  config::Auto<config::Length> every;
-  int64_t keep = 2;
-  int64_t milestone = 0;
-  bool best = false;
-  bool async = true;
-  bool resume = true;
-  std::optional<fs::path> from;
-  std::vector<Reset> reset;
-  config::Auto<std::optional<Duration>> time_limit;
-  Duration time_margin{300};
-  config::Auto<ExportType> export_dtype;
-
-  void describe(config::Keys& key);
-
-  bool resets(Reset part) const { return std::ranges::count(reset, part) > 0; }
 };
 
 struct ValidationConfig {
