@@ -26,7 +26,8 @@ dependencies:
   - shellcheck=0.11
   - cxx-compiler=2.0  # torch.compile builds its kernels with it
   - pip
-  # conda-forge's builds of these need an older protobuf than its PyTorch does.
   - pip:
+      - peft==0.22.*  # conda-forge's is older than transformers 5
+      # conda-forge's builds of these need an older protobuf than its PyTorch does.
       - tensorboard==2.22.*
       - wandb==0.32.*
