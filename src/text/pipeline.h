@@ -46,6 +46,8 @@ class Pipeline : public Tokenizer {
     files_.save(folder, jinja);
   }
 
+  const Vocabulary& vocabulary() const { return vocabulary_; }
+
  protected:
   struct Output {
     std::vector<TokenId>& ids;
@@ -59,7 +61,6 @@ class Pipeline : public Tokenizer {
 
   /// Encodes a stretch of valid UTF-8.
   virtual void encode_piece(const Piece& piece, const Output& output) const;
-  const Vocabulary& vocabulary() const { return vocabulary_; }
 
  private:
   Pipeline(TokenizerFiles files, const Node& root);
