@@ -56,7 +56,7 @@ if(INGOT_ONEDNN)
   target_compile_definitions(ingot_kernels PRIVATE INGOT_ONEDNN)
 endif()
 
-ingot_sources(sources src parallel params ops model optim infer train)
+ingot_sources(sources src parallel params ops model optim infer tasks train)
 include(cmake/version.cmake)
 add_library(ingot_core STATIC ${sources} ${INGOT_VERSION_SOURCE})
 target_link_libraries(ingot_core PUBLIC ingot_kernels ingot::torch)

@@ -39,6 +39,8 @@ void require_same_plan(const Plan& plan, int64_t step) {
     own["data.train"] = "the data " + plan.dataset->fingerprint();
     own["data.valid"] = fmt::format("{} tokens", plan.validation.tokens());
   }
+  own["eval.tasks"] =
+      fmt::format("{} of {} tokens", own.value("eval.tasks", ""), plan.tasks.tokens());
   const auto plans = world.share_text(json_line(own));
   const auto other =
       std::ranges::find_if(plans, [&](const auto& text) { return text != plans[0]; });

@@ -39,7 +39,7 @@ class Observer {
   virtual void after_step(StepEvent& event) = 0;
 };
 
-/// The `valid_` metrics of the model as it is; empty if the run does not validate.
+/// The `valid_` metrics and the tasks' of the model as it is; empty if the run scores nothing.
 Json validate(const Plan& plan, const Trainer& trainer);
 /// Adds those to the steps that are due.
 std::unique_ptr<Observer> make_validator(const Plan& plan);

@@ -14,6 +14,7 @@
 #include "model/decoder.h"
 #include "parallel/world.h"
 #include "train/defaults.h"
+#include "train/validator.h"
 
 namespace ingot::train {
 namespace {
@@ -123,7 +124,8 @@ void check_context(const config::Value& given, RunConfig& run) {
 
 void check_keys_agree(const Plan& plan) {
   const RunConfig& run = plan.config;
-  if (plan.dataset && plan.validation.tokens() == 0 && (run.checkpoint.best || run.eval.at_start)) {
+  if (plan.dataset && plan.validation.tokens() == 0 &&
+      (run.checkpoint.best || (run.eval.at_start && plan.scored_tokens() == 0))) {
     throw InputError({.key = run.checkpoint.best ? "checkpoint.best" : "eval.at_start",
                       .cause = "the run has no validation data",
                       .fix = "set data.valid to a file or a fraction"});
@@ -236,15 +238,14 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
   work.units = model::Decoder::parameters(work.shape);
   if (run.model.from) plan.source.value().check_weights(work.units);
 
-  run.eval.scoring.seq_len = run.eval.scoring.seq_len.value_or(run.train.seq_len.value());
   if (plan.dataset) {
     plan.rows = plan.dataset->train_rows(run.train.seq_len.value(), run.seed);
-    plan.validation = ValidationSet(*plan.dataset, plan.tokenizer.get(), run.eval.scoring);
     if (plan.rows->pads()) data = plan.rows->rows_per_epoch() * plan.rows->seq_len();
   }
+  open_validation(plan);
   choose_length(run, data, plan.rows && run.train.epochs ? exact_rows_per_epoch(plan) : 0,
                 params::parameter_count(work.units));
-  choose_validation(run, plan.validation.tokens());
+  choose_validation(run, plan.scored_tokens());
   settle_schedule(plan);
   check_keys_agree(plan);
   settle_training(plan);

@@ -10,6 +10,7 @@
 #include "data/loader.h"
 #include "model/cost.h"
 #include "model/folder.h"
+#include "tasks/suite.h"
 #include "train/freezing.h"
 #include "train/memory.h"
 #include "train/run_config.h"
@@ -32,6 +33,8 @@ struct Plan {
   std::unique_ptr<data::Dataset> dataset;            // null without data.train
   std::optional<data::Mixture> rows;                 // the same
   ValidationSet validation;
+  ValidationSet train_sample;  // of eval.train_rows
+  tasks::Suite tasks;
   bool has_source_tokens = false;  // ids mean what they do in `source`
   /// What planning found out that a resume must not find again: hub revisions, counted rows, the
   /// start of the schedule, and the steps that it keeps.
@@ -40,6 +43,10 @@ struct Plan {
   int64_t steps() const { return config.train.steps.value(); }
   int64_t step_tokens() const {
     return config.train.batch_size.value() * config.train.seq_len.value();
+  }
+  /// Of one validation, with all that it scores.
+  int64_t scored_tokens() const {
+    return validation.tokens() + train_sample.tokens() + tasks.tokens();
   }
   parallel::Mesh mesh() const { return config.parallel.mesh(work.ranks); }
   /// For this rank.

@@ -38,15 +38,6 @@ void TrainConfig::describe(config::Keys& key) {
   key("only_steps", only_steps, "After this long, all tensors are trained; 0 is never.");
 }
 
-void ValidationConfig::describe(config::Keys& key) {
-  key("every", every,
-      "Interval between validations; the last step always has one, and with 0 only that. auto is a "
-      "tenth of the run, or longer so that validating takes about 5% of the time at most.")
-      .incidental();
-  key("at_start", at_start, "Also validate before the first step, as step 0.").incidental();
-  scoring.describe(key);
-}
-
 void LogConfig::describe(config::Keys& key) {
   key("every", every, "Steps between lines of metrics.jsonl.").at_least(1).incidental();
   key("mean", mean, "Log the means of loss and grad_norm since the last line, not the step's own.")

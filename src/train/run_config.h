@@ -6,7 +6,6 @@
 
 #include "config/keys.h"
 #include "data/data_config.h"
-#include "infer/evaluate.h"
 #include "model/model_config.h"
 #include "model/recompute.h"
 #include "model/vocabulary.h"
@@ -16,6 +15,7 @@
 #include "parallel/parallel_config.h"
 #include "report/monitor.h"
 #include "train/checkpoint_config.h"
+#include "train/validation_config.h"
 
 namespace ingot::train {
 
@@ -40,14 +40,6 @@ struct TrainConfig {
   bool thaws() const {
     return !only.empty() && only_steps.value > 0 && only_steps.steps(steps.value()) < steps;
   }
-};
-
-struct ValidationConfig {
-  config::Auto<config::Length> every;
-  bool at_start = false;
-  infer::ScoringConfig scoring;
-
-  void describe(config::Keys& key);
 };
 
 struct LogConfig {

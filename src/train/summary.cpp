@@ -90,6 +90,7 @@ std::string Plan::summary() const {
     for (const auto& line : rows->summary()) lines.push_back("data     " + line);
     lines.push_back("data     " + validation.summary());
   }
+  for (const auto& line : tasks.summary()) lines.push_back("task     " + line);
   lines.push_back(length_line(*this));
   lines.push_back(optimizer_line(*this));
   if (work.ranks > 1) lines.push_back(layout_line(*this));

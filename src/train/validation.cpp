@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "base/units.h"
@@ -22,6 +23,28 @@ ValidationSet::ValidationSet(const data::Dataset& dataset, const text::Tokenizer
   if (!dataset.has_valid_text()) return;
   auto& windows = texts_.emplace(*tokenizer, config);
   dataset.for_each_valid_text([&](std::string_view text) { return windows.add(text); });
+}
+
+ValidationSet::ValidationSet(const data::Mixture& mixture, int64_t count, uint64_t seed) {
+  // A stream's pool is this many times the sample, so that the rows are not all neighbours.
+  constexpr int64_t kSpread = 16;
+  double share = 0;
+  int64_t dealt = 0;
+  for (const data::Mixture::Part& part : mixture.parts()) {
+    share += part.share;
+    int64_t wanted = std::llround(share * static_cast<double>(count)) - dealt;
+    if (wanted == 0) continue;
+    const data::Cut cut{.seq_len = part.cut.seq_len,
+                        .order = Random(seed, "train_eval").fork(dealt),
+                        .pool_rows = kSpread * std::min(wanted, part.cut.pool_rows / kSpread + 1)};
+    dealt += wanted;
+    const auto take = [&](const data::Pool& pool) {
+      const int64_t taken = std::min(wanted, pool.rows->size());
+      if (taken > 0) rows_.push_back({pool.rows, taken});
+      return (wanted -= taken) > 0;
+    };
+    part.source->for_each_pool(cut, /*epoch=*/0, {}, take, {});
+  }
 }
 
 int64_t ValidationSet::tokens() const {

@@ -17,6 +17,9 @@ class ValidationSet {
   ValidationSet() = default;
   ValidationSet(const data::Dataset& dataset, const text::Tokenizer* tokenizer,
                 const infer::ScoringConfig& config);
+  /// Instead, `count` random training rows, of each source its share, or all that it has. Drawing
+  /// them changes nothing that training reads.
+  ValidationSet(const data::Mixture& mixture, int64_t count, uint64_t seed);
 
   /// Those that scoring reads, padding included; 0 if there is nothing to score.
   int64_t tokens() const;

@@ -1,9 +1,31 @@
+#include "train/validator.h"
+
+#include <fmt/format.h>
+
+#include <map>
+
+#include "base/console.h"
 #include "base/stopwatch.h"
 #include "parallel/world.h"
+#include "report/logger.h"
+#include "report/metrics_reader.h"
 #include "train/observer.h"
 
 namespace ingot::train {
 namespace {
+
+/// The highest accuracy of a task that a run has logged. One on other items does not count.
+double best_logged_accuracy(const fs::path& run, const std::string& task, double items) {
+  const auto field = [&](const char* name) { return fmt::format("tasks/{}/{}", task, name); };
+  const auto items_field = field("items");
+  report::MetricsReader reader(report::RunFiles{run}.metrics());
+  double best = 0;
+  while (const report::MetricsLine* line = reader.next()) {
+    if (line->number(items_field) == items)
+      best = std::max(best, line->number(field("accuracy")).value_or(0));
+  }
+  return best;
+}
 
 class Validator final : public Observer {
  public:
@@ -12,28 +34,65 @@ class Validator final : public Observer {
 
   void after_step(StepEvent& event) override {
     const bool kept = std::ranges::count(plan_->kept_steps(), event.step()) > 0;
-    if (event.last || kept || event.due(interval_))
-      event.extra.update(validate(*plan_, event.trainer));
+    if (!event.last && !kept && !event.due(interval_)) return;
+    event.extra.update(validate(*plan_, event.trainer));
+    if (!event.extra.contains("tasks") || !parallel::world().leads()) return;
+    for (const auto& [name, figures] : event.extra["tasks"].items()) {
+      if (!best_.contains(name))
+        best_[name] = best_logged_accuracy(plan_->config.folder(), name, figures["items"]);
+      const double accuracy = figures["accuracy"];
+      figures["best_accuracy"] = best_[name] = std::max(best_[name], accuracy);
+      console::note(fmt::format("step {}: {} accuracy {:.4f}, best {:.4f}", event.step(), name,
+                                accuracy, best_[name]));
+    }
   }
 
  private:
   const Plan* plan_;
   int64_t interval_;
+  std::map<std::string, double> best_;  // by task
 };
+
+Json validation_metrics(const Plan& plan, const model::Decoder& model) {
+  Json metrics = Json::object();
+  if (plan.validation.tokens() > 0) {
+    const infer::Score score = plan.validation.score(model);
+    metrics = {{"valid_loss", score.loss()},
+               {"valid_bits_per_byte", score.bits_per_byte()},
+               {"valid_nll_per_document", score.nll_per_document()}};
+  }
+  if (plan.train_sample.tokens() > 0)
+    metrics["train_eval_loss"] = plan.train_sample.score(model).loss();
+  if (!plan.tasks.empty()) metrics["tasks"] = plan.tasks.score(model, {}).figures;
+  return metrics;
+}
 
 }  // namespace
 
+void open_validation(Plan& plan) {
+  RunConfig& run = plan.config;
+  auto& window = run.eval.scoring.seq_len;
+  window = window.value_or(run.train.seq_len.value());
+  if (plan.dataset) {
+    plan.validation = ValidationSet(*plan.dataset, plan.tokenizer.get(), run.eval.scoring);
+    plan.train_sample = ValidationSet(plan.rows.value(), run.eval.train_rows, run.seed);
+  }
+  plan.tasks =
+      tasks::Suite(run.eval.tasks, {.tokenizer = plan.tokenizer,
+                                    .window = *window,
+                                    .data = run.data,
+                                    .trains_on_chats = plan.dataset && plan.dataset->chat_style()});
+}
+
 Json validate(const Plan& plan, const Trainer& trainer) {
-  if (plan.validation.tokens() == 0) return Json::object();
+  if (plan.scored_tokens() == 0) return Json::object();
   const Activity activity("validation");
   const Stopwatch clock;
   const parallel::World::Patience patience(parallel::world());
-  infer::Score score;
-  trainer.optimizer.with_final_weights([&] { score = plan.validation.score(trainer.model); });
-  return {{"valid_loss", score.loss()},
-          {"valid_bits_per_byte", score.bits_per_byte()},
-          {"valid_nll_per_document", score.nll_per_document()},
-          {"eval_seconds", clock.seconds()}};
+  Json metrics;
+  trainer.optimizer.with_final_weights([&] { metrics = validation_metrics(plan, trainer.model); });
+  metrics["eval_seconds"] = clock.seconds();
+  return metrics;
 }
 
 std::unique_ptr<Observer> make_validator(const Plan& plan) {

@@ -23,6 +23,10 @@ const metrics = [...new Set(runs.flatMap((run) => [...run.series.keys()]))].sort
 for (const [metric, title] of ACTIVATIONS) {
   if (metrics.includes(metric)) STANDING_CHARTS.set(metric, { title, smooth: true });
 }
+for (const metric of metrics) {
+  const task = /^tasks\/([^/]+)\/accuracy$/.exec(metric)?.[1];
+  if (task) STANDING_CHARTS.set(metric, { title: `Accuracy on ${task}` });
+}
 const lastStep = Math.max(...runs.map((run) => run.step));
 const live = data.live && Date.now() / 1000 - data.written < STALE_SECONDS;
 const darkSystem = matchMedia("(prefers-color-scheme: dark)");

@@ -8,9 +8,9 @@ namespace ingot::test {
 namespace {
 
 /// A folder includes only those before it. docs/architecture.md says what each is for.
-constexpr std::array<std::string_view, 15> kLayers{"base",     "config", "hub",    "text",  "data",
-                                                   "parallel", "params", "ops",    "model", "optim",
-                                                   "infer",    "adapt",  "report", "train", "cli"};
+constexpr std::array<std::string_view, 16> kLayers{
+    "base",  "config", "hub",   "text",  "data",  "parallel", "params", "ops",
+    "model", "optim",  "infer", "tasks", "adapt", "report",   "train",  "cli"};
 
 auto layer_of(const fs::path& relative) {
   return std::ranges::find(kLayers, relative.begin()->string());
