@@ -22,7 +22,7 @@ ingot_test_program(op_tests ingot_core ops)
 target_precompile_headers(op_tests PRIVATE <ATen/ATen.h> <gtest/gtest.h> <gmock/gmock.h>
   <fmt/format.h> <nlohmann/json.hpp> <filesystem>)
 
-ingot_test_program(core_tests ingot_core parallel params model optim infer train)
+ingot_test_program(core_tests ingot_core parallel params model optim infer tasks train)
 target_precompile_headers(core_tests REUSE_FROM op_tests)
 
 # Stand-ins for a GPU, which the tests in cli/ and cuda/ load into the program.
