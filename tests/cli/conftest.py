@@ -4,7 +4,7 @@ import random
 import pytest
 from mock_hub import MockHub
 
-pytest.register_assert_rewrite("harness", "jobs")
+pytest.register_assert_rewrite("harness", "jobs", "models")
 
 
 def pytest_configure(config):

@@ -7,29 +7,10 @@ import numpy as np
 import pytest
 import torch
 from harness import SMALL, TINY_LLAMA, TOKENS, ingot, metrics, refusal, shared
+from models import LENGTH, load, losses
 from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, processors
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, LlamaForCausalLM
-
-LENGTH = 200
-
-
-def load(folder):
-    model, report = AutoModelForCausalLM.from_pretrained(
-        folder, dtype=torch.float32, output_loading_info=True
-    )
-    assert not any(report.values())
-    return model
-
-
-def losses(folder, model):
-    """The mean loss on the first rows of the token file, by ingot and by transformers."""
-    args = [f"eval.seq_len={LENGTH}", "eval.rows=2", "train.precision=fp32"]
-    ours = json.loads(ingot("eval", folder, "--data", TOKENS, *args).stdout)["loss"]
-    ids = torch.from_numpy(np.load(TOKENS)[: 2 * LENGTH + 1].astype(np.int64))
-    with torch.no_grad():
-        logits = model(ids[:-1].view(2, LENGTH)).logits
-    return ours, torch.nn.functional.cross_entropy(logits.flatten(0, 1), ids[1:]).item()
 
 
 def random_llama(**fields):
