@@ -5,6 +5,7 @@
 #include "base/console.h"
 #include "cli/run_command.h"
 #include "hub/cache.h"
+#include "hub/environment.h"
 #include "train/plan.h"
 
 namespace ingot::cli {
@@ -24,8 +25,9 @@ class Fetch final : public RunCommand {
       data::tokenize_ahead(plan.rows.value(), plan.steps() * plan.config.train.batch_size.value());
     }
     console::note(
-        fmt::format("All that the run needs is in {}. With HF_HUB_OFFLINE=1 it uses no network.",
-                    hub::default_cache_folder().string()));
+        fmt::format("All that the run needs is in {}, or if it is a hub model, in {}. With "
+                    "HF_HUB_OFFLINE=1 it uses no network.",
+                    hub::default_cache_folder().string(), hub::hub_cache_folder().string()));
     return kDone;
   }
 };

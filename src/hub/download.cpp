@@ -75,11 +75,10 @@ class Transfer {
     if (!has_size || bytes_ > file_.size) start_again();
     if (!has_size || bytes_ < file_.size) receive_rest();
     if (bytes_ < file_.size) throw Outage("the transfer ended early");
-    const bool is_whole = (!has_size || bytes_ == file_.size) &&
-                          (file_.sha256.empty() || file_sha256(path_) == file_.sha256);
-    if (is_whole) return;
+    if ((!has_size || bytes_ == file_.size) && has_listed_hash()) return;
     start_again();
-    const char* cause = "what arrived does not have the listed size and SHA-256";
+    const auto cause = fmt::format("what arrived does not have the listed size and {}",
+                                   file_.sha256.empty() ? "hash" : "SHA-256");
     if (++corrupt_copies_ < kMostCorruptCopies) throw Outage(cause);
     throw std::runtime_error(fmt::format("{}: {}", file_.name, cause));
   }
@@ -88,6 +87,11 @@ class Transfer {
   bool advanced() { return bytes_ > std::exchange(furthest_, std::max(furthest_, bytes_)); }
 
  private:
+  bool has_listed_hash() const {
+    if (!file_.sha256.empty()) return file_sha256(path_) == file_.sha256;
+    return file_.is_large || file_.git_hash.empty() || file_git_hash(path_) == file_.git_hash;
+  }
+
   void start_again() {
     fs::resize_file(path_, 0);
     bytes_ = 0;
@@ -103,7 +107,7 @@ class Transfer {
       if (!validator.empty()) request.headers.push_back("If-Range: " + validator);
     }
     try {
-      http_get(request, [&](const Response& response, std::string_view piece) {
+      http_ask(request, [&](const Response& response, std::string_view piece) {
         if (piece.empty()) accept(response);
         output_.write(piece);
         bytes_ += std::ssize(piece);
@@ -157,7 +161,7 @@ RemoteFile probe(const std::string& url, const Retries& retries) {
   try {
     retries.run(request.place, [&] {
       head.clear();
-      response = http_get(request, [&](const Response&, std::string_view piece) {
+      response = http_ask(request, [&](const Response&, std::string_view piece) {
         head += piece.substr(0, kProbeBytes - head.size());
         return head.size() < kProbeBytes;
       });
@@ -185,15 +189,18 @@ RemoteFile probe(const std::string& url, const Retries& retries) {
 
 std::string cache_key(const RemoteFile& file) { return file.name + '\n' + file.version; }
 
+void download_to(const RemoteFile& file, const fs::path& path, const Retries& retries,
+                 const std::stop_token& stop) {
+  Transfer rest(file, path, stop);
+  retries.run(file.name, [&] { rest.attempt(); }, stop, [&] { return rest.advanced(); });
+}
+
 Lease download(const RemoteFile& file, const Cache& cache, const Retries& retries,
                const std::stop_token& stop) {
   if (auto found = cache.find(cache_key(file))) return found;
   if (lacks_credentials(file.url)) refuse_without_credentials(file.url);
   require_network(file.name);
-  const auto transfer = [&](const fs::path& path) {
-    Transfer rest(file, path, stop);
-    retries.run(file.name, [&] { rest.attempt(); }, stop, [&] { return rest.advanced(); });
-  };
+  const auto transfer = [&](const fs::path& path) { download_to(file, path, retries, stop); };
   try {
     return cache.obtain(cache_key(file), transfer, stop);
   } catch (const Stopped&) {

@@ -14,8 +14,12 @@ RemoteFile probe(const std::string& url, const Retries& retries);
 /// The key of a file in a cache.
 std::string cache_key(const RemoteFile& file);
 
-/// The file from the cache, downloaded first if need be. A download goes on where an earlier one
-/// ended, shows its progress, and is checked against what the listing said. Null if stopped.
+/// Completes the file at `path`. It goes on where an earlier call ended, shows its progress, and
+/// checks the result against what the listing said.
+void download_to(const RemoteFile& file, const fs::path& path, const Retries& retries,
+                 const std::stop_token& stop = {});
+
+/// The file from the cache, downloaded first if need be. Null if stopped.
 Lease download(const RemoteFile& file, const Cache& cache, const Retries& retries,
                const std::stop_token& stop = {});
 

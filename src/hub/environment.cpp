@@ -19,10 +19,21 @@ std::string trimmed(std::string text) {
   return text.erase(0, text.find_first_not_of(kBlanks));
 }
 
+/// With a leading ~ replaced, as the Python clients do.
+fs::path path_variable(const char* name) {
+  auto path = variable(name);
+  if (path == "~" || path.starts_with("~/")) path.replace(0, 1, variable("HOME"));
+  return path;
+}
+
+fs::path hub_home() {
+  const auto home = path_variable("HF_HOME");
+  return home.empty() ? user_cache_folder() / "huggingface" : home;
+}
+
 fs::path token_file() {
-  if (auto path = variable("HF_TOKEN_PATH"); !path.empty()) return path;
-  const fs::path home = variable("HF_HOME");
-  return (home.empty() ? user_cache_folder() / "huggingface" : home) / "token";
+  const auto path = path_variable("HF_TOKEN_PATH");
+  return path.empty() ? hub_home() / "token" : path;
 }
 
 }  // namespace
@@ -36,6 +47,13 @@ fs::path user_cache_folder() {
   if (auto folder = variable("XDG_CACHE_HOME"); !folder.empty()) return folder;
   if (const fs::path home = variable("HOME"); !home.empty()) return home / ".cache";
   return fs::temp_directory_path() / fmt::format("cache-{}", ::getuid());
+}
+
+fs::path hub_cache_folder() {
+  for (const char* name : {"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}) {
+    if (const auto folder = path_variable(name); !folder.empty()) return absolute_path(folder);
+  }
+  return absolute_path(hub_home() / "hub");
 }
 
 std::string hub_endpoint() {

@@ -13,6 +13,9 @@ std::string variable(const char* name);
 /// XDG_CACHE_HOME or ~/.cache; for a user without a home, a folder among the temporary files.
 fs::path user_cache_folder();
 
+/// HF_HUB_CACHE, else `hub` in HF_HOME: where Hugging Face's own clients keep models.
+fs::path hub_cache_folder();
+
 /// HF_ENDPOINT or https://huggingface.co, with no slash at its end.
 std::string hub_endpoint();
 

@@ -10,6 +10,7 @@
 #include <exception>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "base/stopwatch.h"
 #include "hub/address.h"
@@ -74,6 +75,12 @@ class Exchange {
       : request_(request), url_(std::move(url)), receive_(receive) {
     for (const auto& line : request.headers) add_header(line);
     if (!token.empty()) add_header("Authorization: Bearer " + token);
+    if (request.method != "GET") set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    if (request.method == "POST" || request.method == "PUT") {
+      add_header("Expect:");
+      set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+      set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+    }
     set(CURLOPT_URL, url_.c_str());
     set(CURLOPT_HTTPHEADER, headers_.get());
     set(CURLOPT_USERAGENT, "ingot");
@@ -151,13 +158,19 @@ class Exchange {
     return self.hung_up_ || self.thrown_ ? CURL_WRITEFUNC_ERROR : count;
   }
 
-  static int on_tick(void* exchange, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-    const auto& self = *static_cast<Exchange*>(exchange);
+  static int on_tick(void* exchange, curl_off_t, curl_off_t, curl_off_t, curl_off_t sent) {
+    auto& self = *static_cast<Exchange*>(exchange);
+    if (sent > std::exchange(self.sent_, sent)) {
+      self.silence_.restart();
+      if (self.request_.sent) self.request_.sent(sent);
+    }
     return self.request_.stop.stop_requested() || self.silence_.seconds() > self.stall_seconds_;
   }
 
   bool deliver(std::string_view piece) {
-    if (status() != 200 && status() != 206) return false;
+    const bool succeeded =
+        request_.method == "GET" ? status() == 200 || status() == 206 : status() / 100 == 2;
+    if (!succeeded) return false;
     if (!response_) {
       response_ = read_head();
       if (!receive_(*response_, "")) return false;
@@ -219,6 +232,7 @@ class Exchange {
   std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl_{new_handle(), curl_easy_cleanup};
   double stall_seconds_ = stall_seconds();
   Stopwatch silence_;
+  curl_off_t sent_ = 0;
   std::optional<Response> response_;
   bool hung_up_ = false;
   std::exception_ptr thrown_;
@@ -234,7 +248,7 @@ const char* fix_for(int64_t status, bool at_hub, bool with_token) {
 
 }  // namespace
 
-Response http_get(const Request& request, const Receiver& receive) {
+Response http_ask(const Request& request, const Receiver& receive) {
   const auto refuse = [&](const char* cause, const char* fix) {
     return InputError({.place = request.place, .cause = cause, .fix = fix});
   };
@@ -258,10 +272,17 @@ Response http_get(const Request& request, const Receiver& receive) {
       throw Outage(std::move(outage));
     }
     const auto location = exchange.header("Location");
-    if (status / 100 != 3 || location.empty()) {
-      throw Refusal(
-          {.place = request.place, .cause = cause, .fix = fix_for(status, at_hub, !token.empty())},
-          status);
+    // Only these two ask for the same request again.
+    const bool moved = request.method == "GET" ? status / 100 == 3 : status == 307 || status == 308;
+    if (!moved || location.empty()) {
+      const auto remark =
+          at_hub && request.method != "GET" ? exchange.header("X-Error-Message") : "";
+      Refusal refusal({.place = request.place,
+                       .cause = remark.empty() ? cause : fmt::format("{}: {:.300}", cause, remark),
+                       .fix = fix_for(status, at_hub, !token.empty())},
+                      status);
+      refusal.reason = exchange.header("X-Error-Code");
+      throw Refusal(std::move(refusal));
     }
     url = Url(location, url.text());
     if (url.text().empty()) {
@@ -275,7 +296,7 @@ Response http_get(const Request& request, const Receiver& receive) {
 
 #else
 
-ingot::hub::Response ingot::hub::http_get(const Request& request, const Receiver& /*receive*/) {
+ingot::hub::Response ingot::hub::http_ask(const Request& request, const Receiver& /*receive*/) {
   throw InputError({.place = request.place,
                     .cause = "this build of ingot cannot download",
                     .fix = "build it with INGOT_CURL=ON, or name a local copy"});

@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 
-// One GET, without retries. No message holds a URL other than `Request::place`.
+// One request, without retries. No message holds a URL other than `Request::place`.
 namespace ingot::hub {
 
 struct Request {
@@ -19,6 +19,10 @@ struct Request {
   std::string place;  // stands for the URL in messages
   std::vector<std::string> headers;
   std::stop_token stop;
+  std::string method = "GET";
+  std::string_view body;  // of a POST or a PUT
+  /// Told how much of the body has left, whenever that grows.
+  std::function<void(int64_t)> sent;
 };
 
 struct Response {
@@ -45,6 +49,7 @@ struct Refusal : InputError {
   Refusal(Problem problem, int64_t code) : InputError(std::move(problem)), status(code) {}
 
   int64_t status;
+  std::string reason;  // the hub's word for it, such as GatedRepo or RevisionNotFound
 };
 
 /// The request was asked to stop.
@@ -56,6 +61,6 @@ using Receiver = std::function<bool(const Response&, std::string_view piece)>;
 /// Follows redirects to http(s) URLs. The hub's token goes only to the hub's own scheme, host and
 /// port, and stays behind once a redirect leaves them. Throws the exceptions above, an InputError
 /// for what no retry can mend, or what `receive` throws.
-Response http_get(const Request& request, const Receiver& receive);
+Response http_ask(const Request& request, const Receiver& receive);
 
 }  // namespace ingot::hub

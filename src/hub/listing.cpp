@@ -11,7 +11,8 @@
 
 namespace ingot::hub {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoteFile, name, version, size, url, sha256, etag, modified)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RemoteFile, name, version, size, url, sha256, etag,
+                                                modified, git_hash, is_large)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Listing, files, revision, pinned)
 
 namespace {

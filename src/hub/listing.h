@@ -19,6 +19,8 @@ struct RemoteFile {
   std::string sha256;   // this and the next two are "" if the server does not say
   std::string etag;
   std::string modified;
+  std::string git_hash;  // on the hub: of the content or, for a large file, of its pointer
+  bool is_large = false;
 };
 
 struct Listing {

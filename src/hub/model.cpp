@@ -1,157 +1,165 @@
+// Which files of a hub repository make a model.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <set>
+#include <mutex>
 
 #include "base/json.h"
-#include "hub/download.h"
 #include "hub/remote.h"
+#include "hub/snapshot.h"
 
 namespace ingot::hub {
 namespace {
 
-constexpr double kRetrySeconds = 600;
+constexpr const char* kModelConfig = "config.json";
+constexpr const char* kWholeWeights = "model.safetensors";
+constexpr const char* kWeightsIndex = "model.safetensors.index.json";
 
-std::optional<RepositoryName> model_name(std::string_view source) {
-  const auto suffix = fs::path(source).extension();
-  if (source.ends_with('/') || suffix == ".json" || suffix == ".model" ||
-      suffix == ".safetensors") {
-    return std::nullopt;
-  }
-  const auto name = RepositoryName::take(RepositoryName::Kind::kModel, source);
-  return source.empty() ? name : std::nullopt;
+std::vector<std::string> ending_in(const Snapshot& snapshot, std::string_view suffix) {
+  auto paths = snapshot.paths();
+  std::erase_if(paths, [&](const std::string& path) { return !path.ends_with(suffix); });
+  return paths;
 }
 
-/// The local path that `source` is a slip for, or "".
-std::string path_meant(const fs::path& source) {
-  std::vector<std::string> siblings;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator(source.parent_path(), ignored)) {
-    siblings.push_back(entry.path().filename());
-  }
-  const auto nearest = nearest_word(source.filename().string(), siblings);
-  return nearest.empty() ? "" : source.parent_path() / nearest;
+/// Those of the best form that the repository has; none if it has no tokenizer.
+std::vector<std::string> tokenizer_definition(const Snapshot& snapshot) {
+  if (snapshot.lists("tokenizer.json")) return {"tokenizer.json"};
+  if (snapshot.lists("tokenizer.model")) return {"tokenizer.model", "added_tokens.json"};
+  if (snapshot.lists("vocab.json")) return {"vocab.json", "merges.txt", "added_tokens.json"};
+  return {};
 }
 
-/// The folder of one commit: links to files in a cache that evicts nothing, since the folder is
-/// read long after it is made.
-class Snapshot {
- public:
-  Snapshot(const fs::path& root, const RepositoryName& name, Listing listing,
-           const Retries& retries)
-      : folder_(root / name.id / listing.revision),
-        files_(root / ".files", Cache::kNoLimit),
-        listing_(std::move(listing)),
-        retries_(retries) {}
-
-  const fs::path& folder() const { return folder_; }
-
-  /// False if the top of the repository has no such file.
-  bool add(const std::string& name) const {
-    const auto file = std::ranges::find(listing_.files, name, [](const RemoteFile& listed) {
-      return fs::path(listed.name).filename().string();
-    });
-    if (file == listing_.files.end()) return false;
-    std::error_code error;
-    fs::create_directories(folder_, error);
-    if (error) refuse_folder(error);
-    const auto lease = download(*file, files_, retries_);
-    // Relative, so that the cache can be copied to another machine.
-    fs::create_symlink(lease->lexically_relative(folder_), folder_ / name, error);
-    if (error && error != std::errc::file_exists) refuse_folder(error);
-    return true;
+[[noreturn]] void refuse_without_config(const Snapshot& snapshot) {
+  if (snapshot.lists("manifest.json") && snapshot.lists("weights.safetensors")) {
+    snapshot.refuse_lack(kModelConfig, "this is a checkpoint, not a model",
+                         fmt::format("go on from it with checkpoint.from, or write its model with "
+                                     "`ingot export {} --out DIR`",
+                                     snapshot.pinned()));
   }
-
- private:
-  [[noreturn]] void refuse_folder(const std::error_code& error) const {
-    throw InputError({.place = folder_.string(),
-                      .cause = fmt::format("the model cannot be kept here ({})", error.message()),
-                      .fix = "set INGOT_CACHE to a folder that you may write"});
+  if (snapshot.lists("adapter_config.json")) {
+    snapshot.refuse_lack(kModelConfig, "this is an adapter, not a whole model",
+                         "merge it into its base model with `peft`, and name that folder");
   }
-
-  fs::path folder_;
-  Cache files_;
-  Listing listing_;
-  const Retries& retries_;
-};
-
-void add_weights(const Snapshot& snapshot, const std::string& source) {
-  constexpr const char* kIndex = "model.safetensors.index.json";
-  if (snapshot.add("model.safetensors")) return;
-  if (!snapshot.add(kIndex)) {
-    throw InputError({.place = source,
-                      .cause = "the repository has no model.safetensors, whole or in shards",
-                      .fix = "use a revision or a copy with safetensors weights"});
-  }
-  const auto shards = read_json_object(snapshot.folder() / kIndex).value("weight_map", Json());
-  for (const auto& shard : std::set<Json>(shards.begin(), shards.end())) {
-    if (shard.is_string() && snapshot.add(shard)) continue;
-    throw InputError({.place = source,
-                      .cause = fmt::format("its index names {}, which it lacks", shard.dump()),
-                      .fix = "use another revision"});
-  }
+  snapshot.refuse_lack(kModelConfig, "the repository has no config.json",
+                       ending_in(snapshot, ".gguf").empty()
+                           ? "name a repository that `transformers` saved"
+                           : "GGUF is not read: name the model that this was converted from");
 }
 
-Listing list_model(const std::string& source, const RepositoryName& name, const Lister& lister) {
-  const Lister::Query query{.address = source, .is_fixed = name.is_fixed()};
-  const bool may_be_path = source.find('@') == source.npos && !lister.saved(query);
-  if (const auto meant = may_be_path ? path_meant(source) : ""; !meant.empty()) {
-    throw InputError({
-        .place = source,
-        .cause = "no such file or folder",
-        .fix = fmt::format("did you mean {}? For a model on the hub, write {}@main", meant, source),
-    });
+void require_weights(const Snapshot& snapshot) {
+  if (snapshot.lists(kWholeWeights) || snapshot.lists(kWeightsIndex)) return;
+  for (const char* suffix : {".bin", ".pt", ".pth", ".ckpt"}) {
+    const auto pickles = ending_in(snapshot, suffix);
+    if (pickles.empty()) continue;
+    snapshot.refuse_lack(
+        kWholeWeights,
+        fmt::format("it has only pickled weights ({}), which can run code and are not read",
+                    pickles.front()),
+        "if a pull request of the repository adds safetensors, name it with @refs/pr/N; or load "
+        "the model with transformers, whose save_pretrained writes safetensors");
   }
-  try {
-    return lister.list(query, [&](const Retries& retries) {
-      Repository repository(name, source, retries);
-      Listing listing{.revision = repository.commit(), .pinned = repository.pinned()};
-      for (const auto& [path, file] : repository.files("", /*recursive=*/false)) {
-        listing.files.push_back(file);
-      }
-      return listing;
-    });
-  } catch (const InputError& error) {
-    if (!may_be_path) throw;
-    const auto& problem = error.problem();
-    throw InputError({
-        .place = problem.place,
-        .cause = fmt::format("no such file or folder, and as a hub model: {}", problem.cause),
-        .fix = fmt::format("check the path; for a hub model, {}", problem.fix),
-    });
+  snapshot.refuse_lack(
+      kWholeWeights, "the repository has no model.safetensors, whole or in shards",
+      "use a revision or a copy with safetensors weights, or model.config for fresh ones");
+}
+
+void fetch_weights(const Snapshot& snapshot) {
+  if (snapshot.lists(kWholeWeights)) return snapshot.fetch({kWholeWeights});
+  snapshot.fetch({kWeightsIndex});
+  std::vector<std::string> shards;
+  const Json index = read_json_object(snapshot.folder() / kWeightsIndex);
+  for (const auto& shard : index.value("weight_map", Json())) {
+    // No listed path leads out of the folder.
+    if (!shard.is_string() || !snapshot.lists(shard)) {
+      snapshot.refuse_lack(shard.dump(),
+                           fmt::format("its index names {}, which it lacks", shard.dump()),
+                           "use another revision");
+    }
+    shards.push_back(shard);
   }
+  snapshot.fetch(shards);
+}
+
+fs::path lasting_download(const std::string& url) {
+  static std::mutex mutex;
+  static std::vector<Lease> leases;
+  const Remote remote({default_cache_folder() / "downloads", Cache::kNoLimit}, 600);
+  const auto listing = remote.list(url);
+  if (listing.files.size() > 1) {
+    throw InputError({.place = redacted(url),
+                      .cause = fmt::format("this names {} files", listing.files.size()),
+                      .fix = "name one"});
+  }
+  const auto lease = remote.fetch(listing.files.front());
+  const std::scoped_lock lock(mutex);
+  return *leases.emplace_back(lease);
 }
 
 }  // namespace
 
-bool names_hub_model(std::string_view source) { return model_name(source).has_value(); }
+bool names_hub_model(std::string_view source) {
+  const auto suffix = fs::path(source).extension();
+  if (source.ends_with('/') || suffix == ".json" || suffix == ".model" ||
+      suffix == ".safetensors") {
+    return false;
+  }
+  return RepositoryName::take(RepositoryName::Kind::kModel, source) && source.empty();
+}
 
 fs::path resolve_model(const std::string& source, Want want) {
-  std::error_code ignored;
-  const auto name = model_name(source);
-  if (!name || fs::exists(fs::symlink_status(source, ignored))) return source;
+  const auto name = model_on_hub(source);
+  if (!name) return source;
+  const Snapshot snapshot(source, *name);
 
-  const auto root = default_cache_folder() / "models";
-  const Retries retries(kRetrySeconds, 0);
-  const Snapshot snapshot(root, *name,
-                          list_model(source, *name, Lister(root / ".listings", retries)), retries);
-  const bool has_tokenizer = snapshot.add("tokenizer.json") || snapshot.add("tokenizer.model");
-  for (const char* file : {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-                           "chat_template.jinja", "chat_template.json", "generation_config.json"}) {
-    snapshot.add(file);
+  auto files = tokenizer_definition(snapshot);
+  if (want == Want::kTokenizer && files.empty()) {
+    snapshot.refuse_lack("tokenizer.json",
+                         "the repository has no tokenizer.json or tokenizer.model",
+                         "name a repository that `transformers` saved");
   }
-  const bool has_config = snapshot.add("config.json");
-  if (want == Want::kTokenizer ? !has_tokenizer : !has_config) {
-    throw InputError({
-        .place = source,
-        .cause = want == Want::kTokenizer
-                     ? "the repository has no tokenizer.json or tokenizer.model"
-                     : "the repository has no config.json",
-        .fix = "name a repository that `transformers` saved",
-    });
+  files.insert(files.end(), {"tokenizer_config.json", "special_tokens_map.json",
+                             "chat_template.jinja", kModelConfig});
+  if (want != Want::kTokenizer) {
+    if (!snapshot.lists(kModelConfig)) refuse_without_config(snapshot);
+    files.emplace_back("generation_config.json");
+    // A recurrent model's code is never run, but travels with what is saved from it.
+    for (const auto& path : ending_in(snapshot, ".py")) {
+      if (path.starts_with("raven_")) files.push_back(path);
+    }
   }
-  if (want == Want::kWholeModel) add_weights(snapshot, source);
+  if (want == Want::kWholeModel) require_weights(snapshot);
+  snapshot.fetch(files);
+  if (want == Want::kWholeModel) fetch_weights(snapshot);
   return snapshot.folder();
+}
+
+std::string pin_model(const std::string& source) {
+  const auto name = model_on_hub(source);
+  return name && !name->is_fixed() ? Snapshot(source, *name).pinned() : source;
+}
+
+fs::path resolve_file(const std::string& source, std::span<const std::string> suffixes) {
+  if (is_remote(source)) return lasting_download(source);
+  const bool has_suffix = std::ranges::any_of(
+      suffixes, [&](const std::string& suffix) { return source.ends_with(suffix); });
+  const auto name = has_suffix ? std::nullopt : model_on_hub(source);
+  if (!name) return source;
+  const Snapshot snapshot(source, *name);
+  for (const auto& suffix : suffixes) {
+    const auto found = ending_in(snapshot, suffix);
+    if (found.empty()) continue;
+    if (found.size() > 1) {
+      throw InputError(
+          {.place = source,
+           .cause = fmt::format("it has several such files: {}", fmt::join(found, ", ")),
+           .fix = "give the URL of one"});
+    }
+    snapshot.fetch(found);
+    return snapshot.folder() / found.front();
+  }
+  const auto kinds = fmt::format("{} file", fmt::join(suffixes, " or "));
+  snapshot.refuse_lack(kinds, "the repository has no " + kinds, "check the name and the revision");
 }
 
 }  // namespace ingot::hub

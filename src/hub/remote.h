@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -45,7 +46,15 @@ enum class Want { kTokenizer, kConfigAndTokenizer, kWholeModel };
 bool names_hub_model(std::string_view source);
 
 /// `source` itself if that path exists or it does not look like a model's id. Otherwise a folder in
-/// the cache with the wanted files of that hub model, at least.
+/// the Hugging Face cache with the wanted files of that hub model, at least.
 fs::path resolve_model(const std::string& source, Want want);
+
+/// OWNER/NAME@COMMIT for a hub model, and a path as it is. Within a process a revision stays at
+/// one commit.
+std::string pin_model(const std::string& source);
+
+/// A path as it is, or the download of a URL, or that of a hub repository's only file with the
+/// first of `suffixes` that any has. The file stays while the process lives.
+fs::path resolve_file(const std::string& source, std::span<const std::string> suffixes);
 
 }  // namespace ingot::hub

@@ -35,11 +35,6 @@ bool is_name(const std::string& word) {
          word.find('~') == word.npos;
 }
 
-bool stays_inside(const fs::path& path) {
-  return path.is_relative() && path.native().find('\0') == std::string::npos &&
-         std::ranges::none_of(path, [](const fs::path& part) { return part == ".."; });
-}
-
 [[noreturn]] void refuse_answer(const std::string& place) {
   throw InputError({.place = place,
                     .cause = "the answer of the server is not that of a Hugging Face hub",
@@ -56,7 +51,7 @@ Page get_page(const std::string& url, const std::string& place, const Retries& r
   Response response;
   retries.run(place, [&] {
     body.clear();
-    response = http_get({.url = url, .place = place}, [&](const Response&, std::string_view piece) {
+    response = http_ask({.url = url, .place = place}, [&](const Response&, std::string_view piece) {
       if (body.size() > kLargestPage) refuse_answer(place);
       body += piece;
       return true;
@@ -88,6 +83,31 @@ std::optional<RepositoryName> RepositoryName::take(Kind kind, std::string_view& 
 
 bool RepositoryName::is_fixed() const { return is_hash(revision, kCommitLength); }
 
+RemoteFile RepositoryName::file(const std::string& commit, const std::string& path, int64_t size,
+                                const std::string& git_hash,
+                                const std::optional<std::string>& large_hash) const {
+  const auto root = (kind == Kind::kModel ? "" : "datasets/") + id;
+  // Large files have a SHA-256, though a gated repository masks it.
+  const auto sha256 = large_hash && is_hash(*large_hash, 64) ? *large_hash : "";
+  const auto& other_version = git_hash.empty() ? commit : git_hash;
+  return {
+      .name = fmt::format("hf://{}/{}", root, path),
+      .version = sha256.empty() ? other_version : sha256,
+      .size = std::max<int64_t>(0, size),
+      .url = fmt::format("/{}/resolve/{}/{}", root, commit, percent_encoded(path, "/")),
+      .sha256 = sha256,
+      .git_hash = is_hash(git_hash, kCommitLength) ? git_hash : "",
+      .is_large = large_hash.has_value(),
+  };
+}
+
+bool stays_inside(const fs::path& name) {
+  return !name.empty() && name.is_relative() && name.native().find('\0') == std::string::npos &&
+         std::ranges::none_of(name, [](const fs::path& part) {
+           return part.empty() || part == "." || part == "..";
+         });
+}
+
 Repository::Repository(RepositoryName name, std::string place, const Retries& retries)
     : name_(std::move(name)), place_(std::move(place)), retries_(retries) {
   const auto url = api("revision/" + percent_encoded(name_.revision, "%"));
@@ -109,23 +129,16 @@ std::string Repository::api(std::string_view query) const {
 }
 
 Repository::Files Repository::ask_for_files(const std::string& folder, bool recursive) const {
-  const auto root = (name_.kind == RepositoryName::Kind::kModel ? "" : "datasets/") + name_.id;
   Files files;
   const auto add = [&](const Json& entry) {
     if (entry.at("type") != "file") return;
     const std::string path = entry.at("path");
     if (!stays_inside(path)) refuse_answer(place_);
-    // Large files have a SHA-256, though a gated repository masks it. Others have Git's hash.
-    auto sha256 = entry.contains("lfs") && entry["lfs"].is_object() ? entry["lfs"].value("oid", "")
-                                                                    : std::string();
-    if (!is_hash(sha256, 64)) sha256.clear();
-    files[path] = {
-        .name = fmt::format("hf://{}/{}", root, path),
-        .version = sha256.empty() ? entry.value("oid", commit_) : sha256,
-        .size = std::max<int64_t>(0, entry.value("size", int64_t{0})),
-        .url = fmt::format("/{}/resolve/{}/{}", root, commit_, percent_encoded(path, "/")),
-        .sha256 = sha256,
-    };
+    std::optional<std::string> large_hash;
+    if (entry.contains("lfs") && entry["lfs"].is_object())
+      large_hash = entry["lfs"].value("oid", "");
+    files[path] = name_.file(commit_, path, entry.value("size", int64_t{0}), entry.value("oid", ""),
+                             large_hash);
   };
 
   auto url = api(fmt::format("tree/{}{}{}{}", commit_, folder.empty() ? "" : "/",

@@ -19,11 +19,17 @@ struct RepositoryName {
 
   /// Whether the revision is a commit.
   bool is_fixed() const;
+  /// A file of it at a commit, as a listing describes it. A hash that is none is left out.
+  RemoteFile file(const std::string& commit, const std::string& path, int64_t size,
+                  const std::string& git_hash, const std::optional<std::string>& large_hash) const;
 
   Kind kind;
   std::string id;  // OWNER/NAME
   std::string revision = "main";
 };
+
+/// Whether a name from outside, joined to a folder, names something in that folder.
+bool stays_inside(const fs::path& name);
 
 /// The files of a repository on the hub, at one commit. Each folder is listed once.
 class Repository {

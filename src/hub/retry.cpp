@@ -19,7 +19,7 @@ constexpr double kFirstPause = 0.25;
 constexpr double kLongestPause = 30;
 constexpr double kStartUp = 60;
 constexpr const char* kFetchFirst =
-    "run `ingot fetch` with the same settings and INGOT_CACHE where there is a network";
+    "run `ingot fetch` with the same settings, INGOT_CACHE and HF_HOME where there is a network";
 
 void sleep(double seconds, const std::stop_token& stop) {
   std::mutex mutex;

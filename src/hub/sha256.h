@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -10,7 +11,11 @@ namespace ingot::hub {
 /// The SHA-256 of `bytes`, as 64 hexadecimal digits.
 std::string sha256(std::string_view bytes);
 
-/// The same of a file's bytes, of which only a few are resident at a time.
-std::string file_sha256(const fs::path& path);
+/// The same of a file's bytes, of which only a few are resident at a time. `each_piece` is called
+/// between those, and may throw.
+std::string file_sha256(const fs::path& path, const std::function<void()>& each_piece = {});
+
+/// The name that Git gives to a file's content: 40 hexadecimal digits.
+std::string file_git_hash(const fs::path& path);
 
 }  // namespace ingot::hub

@@ -14,6 +14,7 @@
 #include "parallel/world.h"
 #include "train/agreement.h"
 #include "train/checkpoint_format.h"
+#include "train/checkpoint_hub.h"
 
 namespace ingot::train {
 namespace {
@@ -216,7 +217,8 @@ std::optional<Checkpoint> newest_checkpoint(const fs::path& checkpoints) {
                     .fix = "restore one from a copy, or start afresh with --restart"});
 }
 
-Checkpoint find_checkpoint(const fs::path& path, std::optional<int64_t> step) {
+Checkpoint find_checkpoint(const fs::path& source, std::optional<int64_t> step) {
+  const fs::path path = fetch_checkpoint(source);
   require_same_view(path, fs::exists(path) ? "there" : "");
   if (is_checkpoint(path) && !step) return read_verified(path);
   const auto checkpoints = fs::exists(path / "checkpoints") ? path / "checkpoints" : path;

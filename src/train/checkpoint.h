@@ -40,9 +40,9 @@ bool is_checkpoint(const fs::path& folder);
 /// If all are damaged, or one is from a later format, that is an InputError.
 std::optional<Checkpoint> newest_checkpoint(const fs::path& checkpoints);
 
-/// The checkpoint that a user means by `path`: its folder, or a run for its newest or that of
-/// `step`. Anything else is an InputError.
-Checkpoint find_checkpoint(const fs::path& path, std::optional<int64_t> step = {});
+/// The checkpoint that a user means by `source`: its folder, OWNER/NAME@step-N on the hub, or a run
+/// for its newest or that of `step`. Anything else is an InputError.
+Checkpoint find_checkpoint(const fs::path& source, std::optional<int64_t> step = {});
 
 /// A sentence that names the newest checkpoint up to `step`, or says that there is none.
 std::string name_last_checkpoint(const fs::path& checkpoints, int64_t step);

@@ -1,6 +1,7 @@
 #include "train/checkpoint_config.h"
 
 #include "base/units.h"
+#include "hub/remote.h"
 
 namespace ingot::train {
 namespace {
@@ -11,6 +12,16 @@ void accept_byte_units(config::Key& key, int64_t& field) {
     const auto bytes = parse_bytes(value.text);
     if (!bytes || *bytes < 1 || *bytes > 1e18) throw config::WrongType{&value};
     field = static_cast<int64_t>(*bytes);
+  };
+}
+
+void require_repository(config::Key& key) {
+  key.type = "OWNER/NAME, or null";
+  key.read = [read = key.read](const config::Value& value, const std::string& name) {
+    const bool is_id =
+        hub::names_hub_model(value.text) && value.text.find('@') == std::string::npos;
+    if (!is_id && value.kind != config::Value::Kind::kNull) throw config::WrongType{&value};
+    read(value, name);
   };
 }
 
@@ -47,9 +58,13 @@ void CheckpointConfig::describe(config::Keys& key) {
                                 "A larger model is saved in shards of this size.")
                                 .incidental();
   accept_byte_units(shard_size, export_shard_bytes);
-  key("upload", upload,
-      "OWNER/NAME of a private repository on the hub, to which checkpoints are pushed in the "
-      "background, each tagged step-N.")
+  require_repository(key("upload", upload,
+                         "A private repository on the hub, to which checkpoints are pushed in the "
+                         "background, each "
+                         "tagged step-N.")
+                         .incidental());
+  key("upload_timeout", upload_timeout,
+      "How long a push may get nowhere, and the longest that a stopped run waits for its pushes.")
       .incidental();
 }
 

@@ -33,6 +33,7 @@ struct CheckpointConfig {
   config::Auto<ExportType> export_dtype;
   int64_t export_shard_bytes = 5'000'000'000;
   std::optional<std::string> upload;
+  Duration upload_timeout{60};
 
   void describe(config::Keys& key);
 

@@ -133,6 +133,7 @@ Outcome train_to_end(const Session& session) {
   // No rank may die of a second signal while the leader is still writing.
   const parallel::World::Patience patience(parallel::world());
   if (monitor) monitor->finish(outcome == Outcome::kComplete);
+  saver.finish_uploads(outcome == Outcome::kComplete);
   parallel::world().barrier();
   return outcome;
 }

@@ -9,6 +9,7 @@
 #include "parallel/world.h"
 #include "train/agreement.h"
 #include "train/chat_markers.h"
+#include "train/checkpoint_hub.h"
 #include "train/export.h"
 #include "train/loop.h"
 #include "train/resume.h"
@@ -118,6 +119,7 @@ Outcome run_from(const Start& start, RunFolder& folder, const RunOptions& option
   const bool exported = complete && checkpoint->config.at("train").at("steps") == plan.steps() &&
                         is_exported(plan, folder);
   if (world.share({exported ? 1.0 : 0.0}).rows[0][0] > 0) {
+    if (!branches) upload_final(plan.config.checkpoint, checkpoint.value().folder);
     console::note(
         fmt::format("The run is complete; its model is in {}. --restart trains it afresh.",
                     folder.model().string()));

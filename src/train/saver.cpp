@@ -25,7 +25,11 @@ Saver::Saver(const Plan& plan, const RunFolder& folder, MetricsLog& log, report:
       log_(&log),
       monitor_(monitor),
       saved_step_(saved_step),
-      pause_(kShortestPause) {}
+      pause_(kShortestPause),
+      uploader_(plan.config.checkpoint) {
+  // A stop may have cut its push short.
+  if (saved_step > 0) uploader_.offer(checkpoint_folder(folder.checkpoints(), saved_step));
+}
 
 bool Saver::is_due(const StepEvent& event) const {
   const CheckpointConfig& config = plan_->config.checkpoint;
@@ -76,6 +80,7 @@ void Saver::save(const Trainer& trainer) {
     if (monitor_ != nullptr) {
       prune_checkpoints(folder_->checkpoints(), step, *plan_);
       monitor_->checkpoint_saved(folder, step);
+      uploader_.offer(folder);
     }
     return writing.seconds();
   });

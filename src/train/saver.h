@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/stopwatch.h"
+#include "train/checkpoint_hub.h"
 #include "train/checkpoint_writer.h"
 #include "train/metrics_log.h"
 
@@ -24,6 +25,8 @@ class Saver final : public Observer {
   void save(const Trainer& trainer);
   /// Returns once the save that is under way, if any, is whole.
   void wait();
+  /// All ranks call it after the last save.
+  void finish_uploads(bool complete) { uploader_.finish(complete); }
 
  private:
   bool is_due(const StepEvent& event) const;
@@ -36,6 +39,7 @@ class Saver final : public Observer {
   Stopwatch since_save_;
   double pause_;
   double stall_seconds_ = 0;  // that the present save has cost the run
+  Uploader uploader_;
   std::unique_ptr<CheckpointWriter> writer_;
   std::future<double> writing_;  // its seconds. Last, since its destructor waits for the thread.
 };
