@@ -18,7 +18,8 @@ include(cmake/dependencies.cmake)
 include(cmake/sources.cmake)
 
 # The layers that do without LibTorch, and so compile quickly.
-ingot_sources(sources src base config hub text text/jinja data data/formats parallel/mpi report)
+ingot_sources(sources src base config hub text text/jinja data data/formats parallel/mpi
+  adapt/words report)
 if(INGOT_FUZZ)
   # The sanitizers make a build slow, so it has only the parsers.
   list(FILTER sources INCLUDE REGEX "/src/(base/|text/|data/(formats/|paths|token_layout))")
@@ -56,7 +57,7 @@ if(INGOT_ONEDNN)
   target_compile_definitions(ingot_kernels PRIVATE INGOT_ONEDNN)
 endif()
 
-ingot_sources(sources src parallel params ops model optim infer tasks train)
+ingot_sources(sources src parallel params ops model optim infer tasks adapt train)
 include(cmake/version.cmake)
 add_library(ingot_core STATIC ${sources} ${INGOT_VERSION_SOURCE})
 target_link_libraries(ingot_core PUBLIC ingot_kernels ingot::torch)

@@ -43,7 +43,7 @@ def reference_cases(args: argparse.Namespace) -> None:
     require(bool(cases), f"{args.cases} holds no cases")
     failed = []
     for case in cases:
-        faults = case.faults(args.ingot, [f"device={args.device}"])
+        faults = case.faults(args.ingot, [f"device={args.device}"] if case.runs_model else [])
         print(f"{case.name}: {faults[0] if faults else 'ok'}")
         failed += [case.name] if faults else []
     require(not failed, ", ".join(failed))

@@ -58,6 +58,8 @@ std::unique_ptr<Command> prepare_command();
 std::unique_ptr<Command> fetch_command();
 std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> tokenizer_train_command();
+std::unique_ptr<Command> swap_tokenizer_command();
+std::unique_ptr<Command> retrofit_command();
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> doctor_command();

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/console.h"
-#include "base/error.h"
 #include "cli/command.h"
+#include "cli/new_folder.h"
 
 namespace ingot::cli {
 namespace {
@@ -31,17 +31,9 @@ class Export final : public Command {
     keys().read(settings.root());
     std::optional<int64_t> step;
     read_flag("--step", step_, step, [](config::Key& key) { key.at_least(0); });
-    if (out_.value_or("").empty()) {
-      throw InputError({.place = "--out", .cause = "it is missing", .fix = "name a new folder"});
-    }
-    const auto out = absolute_path(config::expand_home(*out_));
-    if (fs::exists(out) && !(fs::is_directory(out) && fs::is_empty(out))) {
-      throw InputError({.place = "--out",
-                        .cause = fmt::format("{} exists and is not an empty folder", *out_),
-                        .fix = "choose a new one"});
-    }
+    const auto out = new_folder(out_);
     const auto checkpoint = train::find_checkpoint(run_.value(), step);
-    train::export_checkpoint(checkpoint, fs::weakly_canonical(out), type_);
+    train::export_checkpoint(checkpoint, out, type_);
     console::note(
         fmt::format("Wrote the model of step {} to {}.", checkpoint.position.step, *out_));
     return kDone;

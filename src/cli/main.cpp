@@ -37,6 +37,8 @@ std::vector<Entry> all_commands() {
   table.push_back({"fetch", fetch_command()});
   table.push_back({"export", export_command()});
   table.push_back({"tokenizer-train", tokenizer_train_command()});
+  table.push_back({"swap-tokenizer", swap_tokenizer_command()});
+  table.push_back({"retrofit", retrofit_command()});
   table.push_back({"bench", bench_command()});
   table.push_back({"report", report_command()});
   table.push_back({"doctor", doctor_command()});

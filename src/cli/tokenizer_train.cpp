@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "data/catalog.h"
+#include "data/chat_contents.h"
 #include "data/walk.h"
 #include "text/bpe_trainer.h"
 #include "text/pipeline.h"
@@ -30,17 +31,6 @@ void claim_folder(const fs::path& folder) {
     throw InputError({.place = folder.string(),
                       .cause = "cannot write there",
                       .fix = "give --out a folder that you may write to"});
-  }
-}
-
-/// What is said in a chat, without roles or any template.
-void append_contents(const Json& messages, std::vector<std::string>& texts) {
-  for (const auto& message : messages) {
-    const Json content = message.value("content", Json());
-    if (content.is_string()) texts.push_back(content);
-    for (const auto& part : content) {
-      if (part.contains("text") && part["text"].is_string()) texts.push_back(part["text"]);
-    }
   }
 }
 
@@ -67,7 +57,7 @@ int64_t count_words(std::span<const data::InputFile> files, const data::Context&
         if (source.content() == data::Content::kText) {
           batch.push_back(std::move(item.text));
         } else if (!item.text.empty()) {
-          append_contents(Json::parse(item.text).front(), batch);
+          data::append_contents(Json::parse(item.text).front(), batch);
         }
       }
       if (++windows % (4 * threads) == 0) trainer.count(std::exchange(batch, {}), threads);

@@ -14,7 +14,7 @@ def cases(kind, prefix=""):
     return [
         pytest.param(case, id=name)
         for name, case in CASES.items()
-        if case.kind == kind and name.startswith(prefix)
+        if case.kind == kind and name.startswith(prefix) and case.runs_model
     ]
 
 
@@ -48,6 +48,18 @@ def test_so_does_each_kind_of_update_under_the_other_settings(case, setting):
 @pytest.mark.parametrize("setting", ["train.kernels=auto", "train.kernels=portable"])
 def test_a_command_prints_the_original_numbers(case, setting):
     assert case.faults(BINARY, [setting]) == []
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.runs_model])
+def test_a_command_writes_the_original_tensors(name):
+    assert CASES[name].faults(BINARY, []) == []
+
+
+@pytest.mark.parametrize(
+    ("setting", "fault"), [("swap.noise=0.1", "row 0 of"), ("swap.pad_to=1", "of shape [448, ")]
+)
+def test_a_case_notices_a_wrong_tensor(setting, fault):
+    assert fault in CASES["swap-mean"].faults(BINARY, [setting])[0]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,171 @@
+#include "adapt/swap.h"
+
+#include <ATen/Parallel.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "adapt/new_rows.h"
+#include "base/console.h"
+#include "base/error.h"
+#include "base/progress.h"
+#include "base/units.h"
+#include "model/folder_files.h"
+#include "params/tensors.h"
+
+namespace ingot::adapt {
+namespace {
+
+constexpr const char* kHead = "lm_head.weight";
+constexpr const char* kHeadBias = "lm_head.bias";
+
+/// The tensors that have a row for each token.
+struct VocabularyTensors {
+  /// By name, a label for the draws. Tensors that are to stay equal have the
+  /// same one.
+  std::map<std::string, std::string> labels;
+  bool drops_head = false;  // a tied one that is stored all the same
+  int64_t rows = 0;
+};
+
+VocabularyTensors find_vocabulary(const model::WeightFiles& files, const Json& fields) {
+  const Json tied = fields.value("tie_word_embeddings", fields.value("tie_embeddings", Json()));
+  std::string embedding;
+  for (const char* name : {kHead, "model.embed_tokens.weight", "embed_tokens.weight",
+                           "transformer.wte.weight", "wte.weight"}) {
+    if (files.has(name) && (name != kHead || tied != false)) embedding = name;
+  }
+  if (embedding.empty()) {
+    throw InputError({.place = files.folder().string(),
+                      .cause = "the weights have no model.embed_tokens.weight or wte.weight",
+                      .fix = "name a causal language model of a family that ingot trains"});
+  }
+  if (tied == false && !files.has(kHead)) {
+    throw InputError({.place = files.folder().string(),
+                      .cause = fmt::format("the weights have no tensor {}", kHead),
+                      .fix = "if the head is the embedding, set tie_word_embeddings to true"});
+  }
+  VocabularyTensors found{.labels = {{embedding, "input"}}};
+  if (files.has(kHead) && embedding != kHead) {
+    found.drops_head = tied == true;
+    // A config that does not say leaves it to the family; equal bytes then
+    // tell.
+    const bool same = tied.is_null() && files.entry(kHead).bytes == files.entry(embedding).bytes;
+    if (!found.drops_head) found.labels[kHead] = same ? "input" : "output";
+  }
+  if (files.has(kHeadBias)) found.labels[kHeadBias] = "bias";
+
+  const auto& shape = files.entry(embedding).shape;
+  if (shape.size() != 2 || shape[0] == 0 || shape[1] == 0) {
+    params::refuse_damaged(files.file(embedding).path(), embedding + " is not a matrix");
+  }
+  found.rows = shape[0];
+  for (const auto& name : std::views::keys(found.labels)) {
+    files.file(name).require(name, at::IntArrayRef(shape).slice(0, name == kHeadBias ? 1 : 2));
+  }
+  return found;
+}
+
+void write_swapped_weights(const model::WeightFiles& files, const VocabularyTensors& vocabulary,
+                           const params::NamedTensors& shapes, const RowPlan& plan,
+                           const SwapConfig& config, const fs::path& out) {
+  model::ShardWriter writer(out, shapes);
+  Progress progress("tensor", std::ssize(shapes));
+  int64_t done = 0;
+  for (const auto& [name, meta] : shapes) {
+    if (const auto label = vocabulary.labels.find(name); label != vocabulary.labels.end()) {
+      const auto old = tensors::empty({vocabulary.rows, meta.numel() / meta.size(0)},
+                                      meta.scalar_type(), at::kCPU);
+      files.file(name).read(name, 0, old);
+      write_new_rows(old, plan,
+                     {.rows = meta.size(0),
+                      .noise = config.noise,
+                      .random = Random(config.seed, "swap").fork(label->second)},
+                     writer);
+    } else {
+      writer.copy(files, name);
+    }
+    progress.update(++done, "writing");
+  }
+  writer.finish();
+}
+
+Json with_new_ids(Json fields, const Lexicon& target) {
+  const auto& [eos, bos, unk, pad] = target.roles;
+  fields["bos_token_id"] = bos;
+  fields["eos_token_id"] = eos;
+  fields["pad_token_id"] = pad;
+  // These name ids that now are other tokens.
+  for (const char* stale : {"bad_words_ids", "begin_suppress_tokens", "decoder_start_token_id",
+                            "force_words_ids", "forced_bos_token_id", "forced_eos_token_id",
+                            "sep_token_id", "sequence_bias", "suppress_tokens", "unk_token_id"}) {
+    fields.erase(stale);
+  }
+  return fields;
+}
+
+void write_swapped_configs(const model::ModelFolder& folder, const Lexicon& target, int64_t rows,
+                           const fs::path& out) {
+  Json fields = with_new_ids(folder.fields(), target);
+  fields["vocab_size"] = rows;
+  if (fields.contains("padded_vocab_size")) fields["padded_vocab_size"] = rows;
+  fields.erase("_name_or_path");
+  OutputFile(out / model::kConfigFile).write(json_page(fields));
+  if (!folder.generation_fields().is_null()) {
+    OutputFile(out / model::kGenerationFile)
+        .write(json_page(with_new_ids(folder.generation_fields(), target)));
+  }
+  if (!fields.contains("auto_map")) return;
+  for (const auto& entry : fs::directory_iterator(folder.path())) {
+    if (entry.path().extension() != ".py" || !entry.is_regular_file()) continue;
+    OutputFile(out / entry.path().filename()).write(read_file(entry.path()));
+  }
+}
+
+}  // namespace
+
+SwapCounts swap_tokenizer(const model::ModelFolder& folder, const text::Tokenizer& source,
+                          const std::shared_ptr<const text::Tokenizer>& target,
+                          const SwapConfig& config, const fs::path& out) {
+  // The work is shared out in fixed pieces instead, so that the threads do not
+  // show in the result.
+  at::set_num_threads(1);
+  const model::WeightFiles files(folder.path());
+  const VocabularyTensors vocabulary = find_vocabulary(files, folder.fields());
+  SwapCounts counts{.tokens = target->size(),
+                    .vocab_size = round_up(target->size(), config.pad_to)};
+  params::NamedTensors shapes;
+  for (const auto& name : files.names()) {
+    if (vocabulary.drops_head && name == kHead) continue;
+    const at::Tensor meta = files.meta(name);
+    auto shape = meta.sizes().vec();
+    if (vocabulary.labels.contains(name)) shape[0] = counts.vocab_size;
+    shapes.emplace_back(name, tensors::empty(shape, meta.scalar_type(), at::kMeta));
+  }
+  if (source.size() > vocabulary.rows) {
+    console::warn(
+        fmt::format("the model has rows for only {} of its tokenizer's {} ids; the other "
+                    "tokens count as new",
+                    vocabulary.rows, source.size()));
+  }
+  if (!source.chat_template().empty() && target->chat_template().empty()) {
+    console::warn(
+        "the new tokenizer has no chat template, and the old one's "
+        "is not carried over");
+  }
+
+  const Lexicon old_tokens(source, vocabulary.rows);
+  const Lexicon new_tokens(*target, target->size());
+  const RowPlan plan = plan_rows({config, old_tokens, new_tokens, target});
+  for (const auto& row : plan.rows) {
+    ++(row.mix.empty() ? counts.drawn : row.is_copy ? counts.copied : counts.combined);
+  }
+  write_swapped_weights(files, vocabulary, shapes, plan, config, out);
+  write_swapped_configs(folder, new_tokens, counts.vocab_size, out);
+  target->save(out);
+  return counts;
+}
+
+}  // namespace ingot::adapt
