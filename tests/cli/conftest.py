@@ -33,8 +33,9 @@ def without_spinning(request, monkeypatch):
 def away_from_the_user(tmp_path_factory):
     """No test has the user's cache or token, and its hub is an empty one on this machine."""
     with pytest.MonkeyPatch.context() as patch, MockHub() as empty:
-        for name in ("HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_OFFLINE", "HF_HUB_DOWNLOAD_TIMEOUT"):
-            patch.delenv(name, raising=False)
+        for name in ("TOKEN", "TOKEN_PATH", "HUB_OFFLINE", "HUB_DOWNLOAD_TIMEOUT", "HUB_CACHE"):
+            patch.delenv(f"HF_{name}", raising=False)
+        patch.delenv("HUGGINGFACE_HUB_CACHE", raising=False)
         patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("huggingface")))
         patch.setenv("INGOT_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("HF_ENDPOINT", empty.url)
@@ -47,6 +48,7 @@ def cache(tmp_path_factory, monkeypatch):
     """Each test starts with an empty cache."""
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("INGOT_CACHE", str(folder))
+    monkeypatch.setenv("HF_HOME", str(folder / "huggingface"))
     return folder
 
 

@@ -27,6 +27,12 @@ class Reply:
 class Request:
     target: str  # the path and the query
     headers: dict
+    method: str = "GET"
+    body: bytes = b""
+
+
+def refusal_of(code, reason):
+    return Reply(code, headers={"X-Error-Code": reason})
 
 
 def status(code, headers=None):
@@ -56,6 +62,7 @@ class MockHub:
         self.files = {}  # plain files by path
         self.requests = []
         self.token = None  # if set, repositories need it
+        self.gate = None  # if set, their files need this token, and their listings do not
         self.page_size = 2
         self.serves_ranges = True
         self._revisions = {}
@@ -114,23 +121,35 @@ class MockHub:
         if not match:
             return Reply(404)
         if self.token and request.headers.get("Authorization") != f"Bearer {self.token}":
-            return Reply(401)
+            return refusal_of(401, "RepoNotFound")
         kind, name, *query, revision, path = map(unquote, match.groups(default="models"))
         if (kind, name, revision) not in self._revisions:
-            return Reply(404)
+            exists = any(key[:2] == (kind, name) for key in self._revisions)
+            return refusal_of(404, "RevisionNotFound" if exists else "RepoNotFound")
         commit, files = self._revisions[kind, name, revision]
+        is_shut_out = self.gate and request.headers.get("Authorization") != f"Bearer {self.gate}"
         if query == ["revision"]:
-            return Reply(body=json.dumps({"id": name, "sha": commit}).encode())
+            return Reply(body=json.dumps(self._info(name) | {"sha": commit}).encode())
         if query == ["tree"]:
-            return self._tree(files, path, url)
+            return self._tree(files, path, url, masked=is_shut_out)
+        if is_shut_out:
+            return refusal_of(403 if "Authorization" in request.headers else 401, "GatedRepo")
         if path not in files:
-            return Reply(404)
-        if self.cdn and path.endswith(LARGE_KINDS):
+            return Reply(404, headers={"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
+        entry = _file_entry(path, files[path])
+        about = {"X-Repo-Commit": commit, "X-Linked-Size": entry["size"]}
+        about["X-Linked-Etag"] = entry.get("lfs", entry)["oid"]
+        # The Python client's HEAD would follow a redirect, since the host's name stays the same.
+        if self.cdn and path.endswith(LARGE_KINDS) and request.method == "GET":
             stored = self.cdn.serve(f"/{commit}/{path}", files[path])
-            return Reply(302, headers={"Location": stored + "?Signature=cdn-secret"})
-        return self._content(files[path], request)
+            return Reply(302, headers=about | {"Location": stored + "?Signature=cdn-secret"})
+        reply = self._content(files[path], request)
+        return Reply(reply.status, reply.body, about | (reply.headers or {}))
 
-    def _tree(self, files, folder, url):
+    def _info(self, name):
+        return {"id": name}
+
+    def _tree(self, files, folder, url, masked):
         query = parse_qs(url.query)
         recursive = query.get("recursive", [""])[0].lower() == "true"
         prefix = f"{folder}/" if folder else ""
@@ -143,6 +162,8 @@ class MockHub:
                 entries[prefix + first] = {"type": "directory", "size": 0, "path": prefix + first}
             if recursive or not deeper:
                 entries[path] = _file_entry(path, content)
+                if masked and "lfs" in entries[path]:
+                    entries[path]["lfs"]["oid"] = "*" * 64
         if not entries:
             return Reply(404)
         start = int(query.get("cursor", ["0"])[0])
@@ -170,23 +191,28 @@ def _file_entry(path, content):
     entry = {"type": "file", "oid": blob, "size": len(content), "path": path}
     if path.endswith(LARGE_KINDS):
         entry["lfs"] = {"oid": hashlib.sha256(content).hexdigest(), "size": len(content)}
+        entry["lfs"]["pointerSize"] = 130
     return entry
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub = self.server.hub
-        reply = hub._reply(Request(self.path, dict(self.headers)))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        headers = {name.title(): value for name, value in self.headers.items()}
+        reply = hub._reply(Request(self.path, headers, self.command, body))
         self.send_response(reply.status)
         for name, value in {"Content-Length": len(reply.body), **(reply.headers or {})}.items():
             self.send_header(name, str(value))
         try:
             self.end_headers()
-            self.wfile.write(reply.body[: reply.cut_at])
+            self.wfile.write(reply.body[: 0 if self.command == "HEAD" else reply.cut_at])
         except OSError:  # The client has seen enough.
             return
         if reply.stalls:
             hub._closing.wait()
+
+    do_HEAD = do_POST = do_PUT = do_DELETE = do_GET  # noqa: N815
 
     def log_message(self, *arguments):
         pass

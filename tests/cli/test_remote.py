@@ -1,11 +1,11 @@
-"""Training on remote data and hub models, with a network and without."""
+"""Training on remote data, with a network and without."""
 
 import json
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
-from harness import SMALL, TINY_LLAMA, TOKENS, ingot, metrics, refusal, weights
+from harness import SMALL, ingot, metrics, refusal, weights
 from mock_hub import cut
 
 SHARDS = "data.train=hf://datasets/acme/corpus/data/**/*.jsonl"
@@ -160,33 +160,3 @@ def test_a_dataset_by_name_has_the_files_that_the_datasets_library_reads(hub, mo
 def test_what_a_dataset_lacks_is_refused(hub, source, message):
     hub.push("datasets", "acme/corpus", CARDED)
     assert message in refusal("plan", f"data.train={source}")
-
-
-def test_a_hub_model_is_downloaded_as_far_as_needed_and_then_serves_offline(hub, monkeypatch):
-    from safetensors.numpy import load_file, save
-
-    tensors = list(load_file(TINY_LLAMA / "model.safetensors").items())
-    shards = {f"part-{part}.safetensors": dict(tensors[part::2]) for part in range(2)}
-    index = {"weight_map": {name: shard for shard in shards for name in shards[shard]}}
-    needed = {shard: save(shards[shard]) for shard in shards} | {
-        "config.json": (TINY_LLAMA / "config.json").read_bytes(),
-        "model.safetensors.index.json": json.dumps(index).encode(),
-    }
-    hub.push("models", "acme/tiny", needed | {"other.safetensors": b"?"}, branch="v2")
-    command = [f"data.train={TOKENS}", "train.steps=2", "train.seq_len=16", "train.batch_size=2"]
-
-    ingot("plan", *command, "model.config=acme/tiny@v2")
-    assert downloaded(hub, "acme/tiny") == {"config.json"}
-    ingot("fetch", *command, "model.from=acme/tiny@v2")
-    assert downloaded(hub, "acme/tiny") == set(needed)
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    ingot("train", *command, "model.from=acme/tiny@v2", "out=remote")
-    ingot("train", *command, f"model.from={TINY_LLAMA}", "out=local")
-    assert weights("remote") == weights("local")
-
-
-def test_a_mistyped_folder_is_not_taken_for_a_hub_model(hub):
-    Path("runs/example").mkdir(parents=True)
-    assert "did you mean runs/example?" in refusal("generate", "runs/exmaple", "--prompt", "a")
-    assert not hub.requests
-    assert "no such file or folder" in refusal("generate", "rnus/example", "--prompt", "a")
