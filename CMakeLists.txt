@@ -16,6 +16,7 @@ set(INGOT_TORCH "" CACHE PATH "The folder `torch` of PyTorch's wheel, to use the
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/sources.cmake)
+include(cmake/assets.cmake)
 
 # The layers that do without LibTorch, and so compile quickly.
 ingot_sources(sources src base config hub text text/jinja data data/formats parallel/mpi
@@ -24,8 +25,8 @@ if(INGOT_FUZZ)
   # The sanitizers make a build slow, so it has only the parsers.
   list(FILTER sources INCLUDE REGEX "/src/(base/|text/|data/(formats/|paths|token_layout))")
 endif()
-include(cmake/report_assets.cmake)
-add_library(ingot_host STATIC ${sources} ${INGOT_REPORT_ASSETS})
+ingot_assets(report_assets report report/assets.h)
+add_library(ingot_host STATIC ${sources} ${report_assets})
 target_include_directories(ingot_host PUBLIC src)
 target_link_libraries(ingot_host
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
@@ -59,7 +60,8 @@ endif()
 
 ingot_sources(sources src parallel params ops model optim infer tasks adapt train)
 include(cmake/version.cmake)
-add_library(ingot_core STATIC ${sources} ${INGOT_VERSION_SOURCE})
+ingot_assets(model_assets model model/model_code.h)
+add_library(ingot_core STATIC ${sources} ${model_assets} ${INGOT_VERSION_SOURCE})
 target_link_libraries(ingot_core PUBLIC ingot_kernels ingot::torch)
 if(INGOT_CUDA)
   include(cmake/cuda.cmake)

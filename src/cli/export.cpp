@@ -18,12 +18,15 @@ class Export final : public Command {
         {"RUN", "A run, or one of the folders in its checkpoints/.", &run_},
         {"--out", "The folder to write. It must be new or empty.", &out_, "DIR"},
         {"--step", "Which of the run's checkpoints. Default: the newest.", &step_, "N"},
+        {"--adapter", "Write only a LoRA run's adapter, for peft.", &adapter_},
     };
   }
 
   config::Keys keys() override {
     config::Keys key;
-    key("checkpoint.export_dtype", type_, "The type of the weights; auto is the run's.");
+    key("checkpoint.export_dtype", config_.type, "The type of the weights; auto is the run's.");
+    key("checkpoint.export_shard_size", config_.shard_size,
+        "The most bytes in a file of weights; auto is the run's.");
     return key;
   }
 
@@ -33,9 +36,13 @@ class Export final : public Command {
     read_flag("--step", step_, step, [](config::Key& key) { key.at_least(0); });
     const auto out = new_folder(out_);
     const auto checkpoint = train::find_checkpoint(run_.value(), step);
-    train::export_checkpoint(checkpoint, out, type_);
-    console::note(
-        fmt::format("Wrote the model of step {} to {}.", checkpoint.position.step, *out_));
+    if (adapter_) {
+      train::export_adapter(checkpoint, out);
+    } else {
+      train::export_checkpoint(checkpoint, out, config_);
+    }
+    console::note(fmt::format("Wrote the {} of step {} to {}.", adapter_ ? "adapter" : "model",
+                              checkpoint.position.step, *out_));
     return kDone;
   }
 
@@ -43,7 +50,8 @@ class Export final : public Command {
   std::optional<std::string> run_;
   std::optional<std::string> out_;
   std::optional<std::string> step_;
-  config::Auto<train::ExportType> type_;
+  bool adapter_ = false;
+  train::ExportConfig config_;
 };
 
 }  // namespace

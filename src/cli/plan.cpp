@@ -28,6 +28,7 @@ class PlanRun final : public RunCommand {
     train::Site site = train::Site::supposed(settings, ranks_.count());
     site.seat = {.on_host = site.ranks, .on_cores = site.ranks};
     site.device_bytes = device_bytes();
+    site.fetches_weights = false;
     const auto plan = train::make_plan(settings, Json::object(), site);
     const auto facts = describe(plan);
     console::print(json_ ? json_line(facts) : as_text(plan, facts));

@@ -105,15 +105,27 @@ std::string layouts_as_text(const train::Plan& plan, const Json& layouts) {
   return text;
 }
 
+/// Freezing and the curricula change it during the run. Where the curricula are long, their steps
+/// are taken some at a time.
+double flops_of_a_token_in_each_step(const train::Plan& plan) {
+  const int64_t thaw = plan.config.train.only_steps.steps(plan.steps());
+  const int64_t stride =
+      plan.work.shape.loop ? ceil_div(plan.steps(), int64_t{1000}) : plan.steps();
+  double total = 0;
+  for (int64_t done = 0; done < plan.steps();) {
+    const int64_t end = std::min({done + stride, plan.steps(), done < thaw ? thaw : plan.steps()});
+    total += plan.token_flops((done + 1 + end) / 2).full() * static_cast<double>(end - done);
+    done = end;
+  }
+  return total;
+}
+
 }  // namespace
 
 Json describe(const train::Plan& plan) {
   const train::MemoryEstimate& memory = plan.memory;
-  const int64_t early =
-      plan.phases.size() > 1 ? plan.config.train.only_steps.steps(plan.steps()) : 0;
   const double flops = plan.token_flops(plan.steps()).full();
-  const double total = flops * static_cast<double>(plan.steps() - early) +
-                       plan.token_flops(1).full() * static_cast<double>(early);
+  const double total = flops_of_a_token_in_each_step(plan);
   Json layouts = Json::array();
   for (const auto& layout : train::fitting_layouts(plan)) {
     layouts.push_back(describe_layout(layout.run, layout.memory, plan.work));

@@ -1,5 +1,7 @@
 #include "infer/trained_model.h"
 
+#include "config/changes.h"
+
 namespace ingot::infer {
 
 void InferenceConfig::describe(config::Keys& key) {
@@ -7,10 +9,23 @@ void InferenceConfig::describe(config::Keys& key) {
   runtime.describe_machine(key);
   text.describe(key);
   runtime.describe_arithmetic(key);
+  key.section("recurrence", recurrence);
 }
 
 TrainedModel::TrainedModel(const fs::path& path, InferenceConfig config)
-    : folder_(path), shape_(folder_.config().shape.settle()), runtime_(config.runtime.start()) {
+    : folder_(path, /*weights=*/false), seed_(config.seed), runtime_(config.runtime.start()) {
+  // A model that ingot cannot run is refused before its weights are fetched.
+  model::ModelConfig model = folder_.config();
+  if (!folder_.has_fetched_weights()) model = (folder_ = model::ModelFolder(path)).config();
+  model::RecurrenceUse& recurrence = config.recurrence;
+  if (model.is_recurrent()) {
+    if (recurrence.state_std) model.loop.state_std = recurrence.state_std;
+    recurrence.mean = recurrence.mean.value_or(model.loop.mean);
+    depths_ = recurrence.eval_depths();
+  } else {
+    model::refuse_recurrence_keys(config::changed_keys(recurrence));
+  }
+  shape_ = model.settle();
   folder_.check_weights(model::Decoder::parameters(shape_));
   const bool named = config.text.tokenizer.has_value();
   tokenizer_ = config.text.load(&folder_);
@@ -26,6 +41,8 @@ const std::shared_ptr<const text::Tokenizer>& TrainedModel::shared_tokenizer() c
 std::unique_ptr<const model::Decoder> TrainedModel::load() const {
   auto decoder = std::make_unique<model::Decoder>(shape_, runtime_);
   folder_.load_weights(decoder->store());
+  decoder->seed = seed_;
+  decoder->iterations = depths_.values.back();
   return decoder;
 }
 

@@ -4,6 +4,7 @@
 
 #include "model/decoder.h"
 #include "model/folder.h"
+#include "model/recurrence.h"
 #include "model/vocabulary.h"
 
 namespace ingot::infer {
@@ -13,6 +14,7 @@ struct InferenceConfig {
   int64_t seed = 0;
   ops::RuntimeConfig runtime;
   model::TokenizerConfig text;
+  model::RecurrenceUse recurrence;
 
   void describe(config::Keys& key);
 };
@@ -30,11 +32,16 @@ class TrainedModel {
   const text::Tokenizer& tokenizer() const { return *shared_tokenizer(); }
   const std::shared_ptr<const text::Tokenizer>& shared_tokenizer() const;
 
+  /// The iterations that were asked of a recurrent model. `load` gives it the last.
+  const model::Depths& depths() const { return depths_; }
+
   std::unique_ptr<const model::Decoder> load() const;
 
  private:
   model::ModelFolder folder_;
   model::Shape shape_;
+  model::Depths depths_{{1}};
+  uint64_t seed_;
   ops::Runtime runtime_;
   std::shared_ptr<const text::Tokenizer> tokenizer_;
 };

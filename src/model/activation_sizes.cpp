@@ -14,8 +14,13 @@ void ActivationSizes::add_projected(Kind kind, const at::Tensor& x,
                                     const ops::Projection& projection,
                                     const std::vector<int64_t>& widths) {
   constexpr int64_t kRowsAtOnce = 256;
+  ops::Projection plain = projection;
+  for (ops::LowRank& adapter : plain.adapters) adapter.dropout = {};
   for (const auto& rows : ops::raw(x).split(kRowsAtOnce)) {
-    for (const auto& part : projection.apply(rows).split_with_sizes(widths, 1)) add(kind, part);
+    const auto projected = plain.apply(rows);
+    int64_t end = 0;
+    for (const int64_t width : widths)
+      add(kind, projected.narrow(1, (end += width) - width, width));
   }
 }
 

@@ -16,8 +16,8 @@ class ActivationSizes {
 
   /// x [N, width].
   void add(Kind kind, const at::Tensor& x);
-  /// What `projection` makes of `x`, in parts of these widths. Fused ops do not show that, so it is
-  /// computed again.
+  /// What `projection` makes of `x`, in its first parts, of these widths. Fused ops do not show
+  /// that, so it is computed again.
   void add_projected(Kind kind, const at::Tensor& x, const ops::Projection& projection,
                      const std::vector<int64_t>& widths);
 

@@ -1,50 +1,36 @@
 #pragma once
 
-#include "model/activation_sizes.h"
-#include "model/shape.h"
-#include "ops/op_set.h"
-#include "params/store.h"
+#include "model/attention.h"
+#include "model/mlp.h"
+#include "model/residual.h"
 
 namespace ingot::model {
 
-/// What all blocks of one pass share.
-struct Pass {
-  const ops::OpSet* ops;
-  ops::Mask mask;
-  ops::Angles angles;
-  ops::Keep mlp_keeps;
-  ActivationSizes* sizes = nullptr;
-};
-
-/// The decoder block: attention, then an MLP, each added to the stream from a normed copy of it.
+/// The decoder block: attention, then an MLP, each added to the stream. It is one unit of the
+/// store.
 class Block {
  public:
-  static params::UnitSpec parameters(const Shape& shape, int64_t layer);
-
-  /// `shape` must outlive it.
-  Block(const Shape& shape, int64_t layer, const params::Store& store);
+  Block(Inventory& inventory, int64_t layer);
 
   size_t unit() const { return unit_; }
+  std::vector<std::string> reads() const;
 
-  /// stream [N, D], fp32. With a `slot`, the tokens continue the sequence that is cached there.
-  at::Tensor forward(const at::Tensor& stream, const Pass& pass, ops::KvSlot* slot) const;
+  /// Writes the stream, and whatever else later blocks need from this one.
+  Signals operator()(const Signals& in, const Pass& pass) const;
 
  private:
-  at::Tensor attend(const at::Tensor& normed, const Pass& pass, ops::KvSlot* slot) const;
-  at::Tensor mlp(const at::Tensor& normed, const Pass& pass) const;
+  at::Tensor mix_with_input(const at::Tensor& output, const at::Tensor& input) const;
+  at::Tensor backout_sum(const Signals& in, const at::Tensor& output) const;
 
-  size_t unit_;
   const Shape* shape_;
-  ops::RmsNorm attention_norm_;
-  ops::Projection qkv_;
-  ops::Projection out_;
-  ops::RmsNorm mlp_norm_;
-  ops::Projection gate_up_;
-  ops::Projection down_;
+  int64_t layer_;
+  size_t unit_;
+  Attention attention_;
+  Mlp mlp_;
+  Residual around_attention_;
+  Residual around_mlp_;
+  params::Weight of_output_;  // the embedding mix's coefficients, in the first block
+  params::Weight of_input_;
 };
-
-/// The pieces that blocks, the embedding and the head are described and bound with.
-params::ParameterSpec gain_spec(const Shape& shape, std::string name);
-ops::RmsNorm bind_norm(const Shape& shape, const params::Store& store, const std::string& name);
 
 }  // namespace ingot::model

@@ -17,16 +17,30 @@ struct TokenFlops {
   double causal() const { return weights + attention / 2; }
 };
 
+/// The same by part. A model that is not recurrent has only the first.
+struct PassFlops {
+  TokenFlops once;
+  TokenFlops graded;    // of an iteration with a gradient
+  TokenFlops constant;  // of one without
+
+  /// For these numbers of iterations, which may be means.
+  TokenFlops total(double iterations, double graded_iterations) const;
+};
+
 /// Of the forward and backward passes, with no credit for recomputation. A frozen weight has no
 /// gradient, and the backward pass ends at the first one that is trained.
-TokenFlops token_flops(const Shape& shape, int64_t seq_len, const params::Names& frozen);
+PassFlops token_flops(const Shape& shape, int64_t seq_len, const params::Names& frozen);
+
+/// For each unit, whether it runs in every iteration of a recurrent model.
+std::vector<bool> looped_units(const Shape& shape);
 
 struct PassSize {
   int64_t tokens;
   int64_t loss_chunk;
   int64_t element_bytes;  // of the compute type
   Recompute recompute;
-  bool portable;  // whether the ops are in that form
+  bool portable;                  // whether the ops are in that form
+  int64_t graded_iterations = 1;  // at most
 };
 
 /// The most that one forward and backward pass holds, parameters aside.

@@ -1,20 +1,20 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
 #include "data/batch.h"
-#include "model/block.h"
+#include "model/depth.h"
 #include "model/executor.h"
+#include "model/pass.h"
 #include "model/recompute.h"
+#include "model/shape.h"
 
 namespace ingot::model {
 
-/// What a decoder remembers of one sequence.
-struct KvCache {
-  std::vector<ops::KvSlot> slots;
-  int64_t length = 0;
-};
+class Network;
+struct Route;
 
 /// How one micro-batch is trained on.
 struct Training {
@@ -22,23 +22,37 @@ struct Training {
   Recompute recompute;
   bool last_pass = true;  // of the step
   ActivationSizes* sizes = nullptr;
+  /// For each row, what its dropout and its first state are drawn from. Empty turns dropout off.
+  std::vector<Random> row_noise;
+  Depth depth;
 };
 
-/// The language model: an embedding, blocks, and a head. It owns its parameters.
+/// A context and its ending, whose tokens begin at `first`. That is at least 1.
+struct Ending {
+  std::vector<int32_t> ids;
+  int64_t first;
+};
+
+/// The language model. It owns its parameters.
 ///
-/// The ranks of a replica make the same number of passes, with a batch of no rows if need be.
+/// The ranks of a replica make the same number of passes, at the same depth, with no tokens if need
+/// be.
 class Decoder {
  public:
   static std::vector<params::UnitSpec> parameters(const Shape& shape);
 
   /// The weights are unset: initialise or fill the store.
-  Decoder(const Shape& shape, const ops::Runtime& runtime, const parallel::Groups& groups = {},
+  Decoder(Shape shape, const ops::Runtime& runtime, const parallel::Groups& groups = {},
           const parallel::ParallelConfig& layout = {});
+  ~Decoder();
 
   const Shape& shape() const { return shape_; }
   const params::Store& store() const { return store_; }
 
   void train_all_but(const params::Names& frozen);
+
+  /// Until the next call, rows are seen through this window, and all passes turn by these ropes.
+  void set_window(Window window, std::vector<Rope> ropes);
 
   /// Adds the gradient of `loss.scale` times the batch's summed loss to the store. Returns
   /// HeadLoss::sums, without waiting for the device.
@@ -46,28 +60,30 @@ class Decoder {
 
   /// The summed cross-entropy, without gradients.
   double score(const data::Batch& batch) const;
-  int64_t scoring_chunk;  // tokens whose logits then exist at once
+  /// The same of each ending. Beginnings that several have in common are computed once.
+  std::vector<double> score_endings(std::span<const Ending> endings) const;
 
-  /// Continues the sequence in `cache`, and returns the fp32 logits [V] of the token after `ids`.
+  /// Continues each sequence by at least one token, and returns the fp32 logits [S, V] of the next.
+  at::Tensor next_logits(std::span<const Continuation> sequences) const;
+  /// [V], of one sequence.
   at::Tensor next_logits(std::span<const int32_t> ids, KvCache& cache) const;
 
+  // Settings of the passes without gradients.
+  int64_t scoring_chunk;  // tokens whose logits exist at once
+  uint64_t seed = 0;      // of a recurrent model's first state
+  /// Of a recurrent model's core. It must stay the same for as long as a cache is in use.
+  mutable int64_t iterations = 1;
+
  private:
-  void bind();
-  /// The segments with nothing to run; then with all but the head; then with the loss too.
-  std::vector<Segment> outline() const;
-  std::vector<Segment> body(const data::Batch& batch, const Training& training,
-                            KvCache* cache) const;
-  std::vector<Segment> loss_pass(const data::Batch& batch, const Training& training) const;
-  at::Tensor head_input(const at::Tensor& stream) const;
+  /// `tokens` is null on a rank that has none.
+  Signals run(const Tokens* tokens, Route route, const Training* training) const;
+  Signals loss_pass(const data::Batch& batch, const Training* training) const;
 
   Shape shape_;
   const ops::OpSet* ops_;
   params::Store store_;
-  at::Tensor frequencies_;
-  params::Weight embedding_;
-  std::vector<Block> blocks_;
-  ops::RmsNorm final_norm_;
-  params::Weight head_;
+  std::unique_ptr<const Network> network_;
+  Window window_;
 };
 
 }  // namespace ingot::model

@@ -61,6 +61,7 @@ params::Traffic traffic_of(const std::vector<Segment>& segments, size_t turn,
   stops.reserve(2 * segments.size());
   for (const Segment& segment : segments) stops.push_back(segment.units);
   for (size_t index = segments.size(); index-- > turn;) {
+    if (segments[index].constant) continue;
     stops.push_back(segments[index].backward_reads_weights ? segments[index].units
                                                            : std::vector<size_t>());
   }
@@ -70,15 +71,16 @@ params::Traffic traffic_of(const std::vector<Segment>& segments, size_t turn,
 /// The backward pass need go no further.
 size_t first_trained(const std::vector<Segment>& segments, const params::Store& store) {
   const auto trains = [&](const Segment& segment) {
-    return std::ranges::any_of(segment.units,
-                               [&](size_t unit) { return store.unit(unit).is_trained(); });
+    return !segment.constant && std::ranges::any_of(segment.units, [&](size_t unit) {
+      return store.unit(unit).is_trained();
+    });
   };
   return std::ranges::find_if(segments, trains) - segments.begin();
 }
 
-bool uses(std::span<const Segment> segments, size_t unit) {
+bool passes_back_to(std::span<const Segment> segments, size_t unit) {
   return std::ranges::any_of(segments, [&](const Segment& segment) {
-    return std::ranges::count(segment.units, unit) > 0;
+    return !segment.constant && std::ranges::count(segment.units, unit) > 0;
   });
 }
 
@@ -112,12 +114,13 @@ Signals run_forward_backward(const std::vector<Segment>& segments, const params:
     Visit visit{.inputs = leaves_for(segment, signals)};
     traffic.arrive();
     if (segment.adds_gradients_early) hold_gradients(segment);
-    const c10::AutoGradMode records(!segment.recompute && index >= turn);
+    const bool returns = index >= turn && !segment.constant;
+    const c10::AutoGradMode records(returns && !segment.recompute);
     Signals outputs = outputs_of(segment, visit.inputs);
     traffic.leave();
     publish(outputs, signals);
     if (!segment.recompute) visit.outputs = std::move(outputs);
-    if (index >= turn) visits.push_back(std::move(visit));
+    if (returns) visits.push_back(std::move(visit));
   }
 
   direction.emplace("backward");
@@ -125,6 +128,7 @@ Signals run_forward_backward(const std::vector<Segment>& segments, const params:
   if (signals.contains(objective)) grads[objective] = signals.at(objective).new_ones({});
   for (size_t index = segments.size(); index-- > turn;) {
     const Segment& segment = segments[index];
+    if (segment.constant) continue;
     const Activity activity(segment.name);
     traffic.arrive();
     if (segment.recompute) visits.back().outputs = outputs_of(segment, visits.back().inputs);
@@ -133,7 +137,7 @@ Signals run_forward_backward(const std::vector<Segment>& segments, const params:
     visits.pop_back();
     traffic.leave();
     for (const size_t unit : segment.units) {
-      if (!uses(std::span(segments).first(index), unit)) traffic.reduce(unit, last_pass);
+      if (!passes_back_to(std::span(segments).first(index), unit)) traffic.reduce(unit, last_pass);
     }
   }
   traffic.finish();

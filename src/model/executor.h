@@ -29,6 +29,8 @@ struct Segment {
   bool adds_gradients_early = false;
   /// A lookup's does not.
   bool backward_reads_weights = true;
+  /// It keeps nothing, and the backward pass skips it.
+  bool constant = false;
 };
 
 /// Returns every signal's last value. Records no gradient.

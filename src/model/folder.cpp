@@ -4,15 +4,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <set>
+#include <array>
 
 #include "base/console.h"
 #include "base/error.h"
-#include "config/settings.h"
 #include "hub/remote.h"
 #include "model/family.h"
 #include "model/folder_files.h"
-#include "params/safetensors.h"
+#include "model/weight_files.h"
 
 namespace ingot::model {
 namespace {
@@ -35,80 +34,49 @@ fs::path find_config(const fs::path& path) {
                     .fix = "name a Hugging Face model folder, or a run that has finished"});
 }
 
-/// One safetensors file, or the shards that an index lists.
-class ParameterFiles {
- public:
-  explicit ParameterFiles(fs::path folder) : folder_(std::move(folder)) {
-    for (const auto& name : file_names()) {
-      const auto file = std::make_shared<params::SafetensorsFile>(folder_ / name);
-      for (const auto& [tensor, entry] : file->entries()) files_[tensor] = file;
-    }
+/// The name under which the files have a parameter. A model that was saved without its head has no
+/// root in its names.
+std::optional<std::string> stored_name(const WeightFiles& files,
+                                       const params::ParameterSpec& spec) {
+  for (const auto& name : {spec.name, spec.name.substr(spec.name.find('.') + 1), spec.tied_name}) {
+    if (files.has(name)) return name;
   }
+  return std::nullopt;
+}
 
-  /// The file and the name under which a parameter is stored.
-  std::pair<const params::SafetensorsFile&, std::string> find(
-      const params::ParameterSpec& spec) const {
-    for (const auto& name : {spec.name, spec.tied_name}) {
-      if (files_.contains(name)) return {*files_.at(name), name};
-    }
-    throw InputError({
-        .place = folder_.string(),
-        .cause = fmt::format("the weights have no tensor {}", spec.name),
-        .fix = spec.role == params::Role::kHead
-                   ? "if the head is the embedding, set tie_word_embeddings to true"
-                   : "make config.json and the model.* keys agree with the weights",
-    });
+[[noreturn]] void refuse_absent(const WeightFiles& files, const params::ParameterSpec& spec) {
+  throw InputError({
+      .place = files.folder().string(),
+      .cause = fmt::format("the weights have no tensor {}", spec.name),
+      .fix = spec.role == params::Role::kHead
+                 ? "if the head is the embedding, set tie_word_embeddings to true"
+                 : "make config.json and the model.* keys agree with the weights",
+  });
+}
+
+/// Some files hold tables that follow from the config.
+bool is_buffer(const std::string& name) {
+  return std::ranges::any_of(std::array{"inv_freq", "freqs_cis", ".attn.bias", ".attn.masked_bias"},
+                             [&](const char* end) { return name.ends_with(end); });
+}
+
+/// A published recurrent model names the same class for all kinds.
+std::string block_of(const fs::path& folder, const Json& fields) {
+  if (!fs::exists(folder / kWeightsFile) && !fs::exists(folder / kIndexFile)) {
+    return fields.contains("rope_theta") || fields.contains("rope_parameters") ? "llama"
+                                                                               : "sandwich";
   }
-
-  /// Tensors that no parameter takes. A tied head may be stored twice, and old files hold buffers.
-  std::set<std::string> left_over(const std::vector<params::UnitSpec>& units) const {
-    std::set<std::string> names;
-    for (const auto& [name, file] : files_) {
-      if (!name.ends_with("inv_freq")) names.insert(name);
-    }
-    for (const auto& unit : units) {
-      for (const auto& spec : unit) {
-        const auto stored = find(spec).second;
-        names.erase(stored);
-        if (names.contains(spec.tied_name) && bytes(spec.tied_name) == bytes(stored)) {
-          names.erase(spec.tied_name);
-        }
-      }
-    }
-    return names;
-  }
-
- private:
-  std::string_view bytes(const std::string& name) const {
-    return files_.at(name)->entries().at(name).bytes;
-  }
-
-  std::set<std::string> file_names() const {
-    if (fs::exists(folder_ / kWeightsFile)) return {kWeightsFile};
-    if (!fs::exists(folder_ / kIndexFile)) {
-      throw InputError({
-          .place = (folder_ / kWeightsFile).string(),
-          .cause = "no such file",
-          .fix = "save the model as safetensors (pickled .bin weights are not read), or use "
-                 "model.config for fresh weights",
-      });
-    }
-    std::set<std::string> names;
-    for (const auto& name : read_json_object(folder_ / kIndexFile).value("weight_map", Json())) {
-      if (name.is_string()) names.insert(name.get<std::string>());
-    }
-    return names;
-  }
-
-  fs::path folder_;
-  std::map<std::string, std::shared_ptr<params::SafetensorsFile>> files_;
-};
+  const WeightFiles files(folder);
+  if (files.has("transformer.core_block.0.norm_4.weight")) return "sandwich";
+  return files.has("transformer.core_block.0.attn.q_norm.weight") ? "olmo2" : "llama";
+}
 
 }  // namespace
 
 ModelFolder::ModelFolder(const fs::path& path, bool weights) {
   const auto local =
       hub::resolve_model(path, weights ? hub::Want::kWholeModel : hub::Want::kConfigAndTokenizer);
+  has_fetched_weights_ = weights || local == path;
   config_file_ = find_config(local);
   fields_ = read_json_object(config_file_);
   path_ = config_file_.has_parent_path() ? config_file_.parent_path() : ".";
@@ -117,26 +85,13 @@ ModelFolder::ModelFolder(const fs::path& path, bool weights) {
     generation_fields_ = read_json_object(path_ / kGenerationFile);
 }
 
-ModelConfig ModelFolder::config() const {
-  const Json type = fields_.value("model_type", Json());
-  const Family* family = type.is_string() ? family_of_type(type.get<std::string>()) : nullptr;
-  if (family == nullptr) {
-    throw InputError({
-        .place = config_file_.string(),
-        .key = "model_type",
-        .cause = fmt::format("ingot has no family {}", type.dump()),
-        .fix = fmt::format("use a model of the family {}", config::alternatives(family_names())),
-    });
+ModelConfig ModelFolder::config(FamilyChoice choice) const {
+  Json fields = fields_;
+  if (fields.value("model_type", Json()) == family_named("recurrent").model_type &&
+      !fields.contains("block")) {
+    fields["block"] = block_of(path_, fields);
   }
-  ModelConfig model{.arch = family->arch};
-  const auto keys = config::Keys::of(model.shape);
-  Json known = family->absent_fields;
-  for (const auto& key : keys.list()) {
-    if (!fields_.value(key.name, Json()).is_null()) known[key.name] = fields_[key.name];
-  }
-  keys.read(config::from_json(known, config_file_.string()));
-  model.shape.unify_rope();
-  return model;
+  return read_config_fields(fields, config_file_.string(), std::move(choice));
 }
 
 bool ModelFolder::has_type(at::ScalarType type) const {
@@ -155,25 +110,44 @@ std::vector<text::TokenId> ModelFolder::end_ids() const {
   return ids;
 }
 
-void ModelFolder::check_weights(const std::vector<params::UnitSpec>& units) const {
-  const ParameterFiles files(path_);
+std::vector<std::string> ModelFolder::check_weights(const std::vector<params::UnitSpec>& units,
+                                                    const params::Names& may_lack) const {
+  const WeightFiles files(path_);
+  std::vector<std::string> absent;
+  auto unused = files.names();
+  std::erase_if(unused, is_buffer);
   for (const auto& unit : units) {
     for (const auto& spec : unit) {
-      const auto [file, name] = files.find(spec);
-      file.require(name, spec.shape);
+      const auto name = stored_name(files, spec);
+      if (!name) {
+        if (!may_lack.contains(spec.name)) refuse_absent(files, spec);
+        absent.push_back(spec.name);
+        continue;
+      }
+      files.file(*name).require(*name, spec.shape);
+      std::erase(unused, *name);
+      // A tied head may be stored twice.
+      if (files.has(spec.tied_name) &&
+          files.entry(spec.tied_name).bytes == files.entry(*name).bytes) {
+        std::erase(unused, spec.tied_name);
+      }
     }
   }
-  if (const auto unused = files.left_over(units); !unused.empty()) {
+  if (!unused.empty()) {
     console::warn(fmt::format("{}: the model does not use {} of the stored tensors, such as {}",
-                              path_.string(), unused.size(), *unused.begin()));
+                              path_.string(), unused.size(), unused.front()));
   }
+  return absent;
 }
 
-void ModelFolder::load_weights(const params::Store& store) const {
-  const ParameterFiles files(path_);
+void ModelFolder::load_weights(const params::Store& store, uint64_t seed) const {
+  const WeightFiles files(path_);
   store.fill([&](const params::Parameter& parameter) {
-    const auto [file, name] = files.find(parameter.spec);
-    file.read(name, parameter.first, parameter.kept.master);
+    if (const auto name = stored_name(files, parameter.spec)) {
+      files.file(*name).read(*name, parameter.first, parameter.kept.master);
+    } else {
+      params::Store::draw(parameter, seed);
+    }
   });
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "model/model_config.h"
+#include "model/config_fields.h"
 #include "params/store.h"
 #include "text/tokenizer.h"
 
@@ -20,12 +20,14 @@ class ModelFolder {
   /// What finds it again: its hub id, or its absolute path.
   const std::string& name() const { return name_; }
   const fs::path& path() const { return path_; }
+  /// False only for a hub model that was opened without them.
+  bool has_fetched_weights() const { return has_fetched_weights_; }
   const Json& fields() const { return fields_; }
   /// generation_config.json; null if there is none.
   const Json& generation_fields() const { return generation_fields_; }
 
   /// The family and shape that config.json describes.
-  ModelConfig config() const;
+  ModelConfig config(FamilyChoice choice = {}) const;
 
   /// Whether config.json gives the weights this type.
   bool has_type(at::ScalarType type) const;
@@ -33,13 +35,17 @@ class ModelFolder {
   /// The ids that end a text, by config.json and generation_config.json.
   std::vector<text::TokenId> end_ids() const;
 
-  /// An InputError unless the files hold all of these tensors. Warns of tensors left over.
-  void check_weights(const std::vector<params::UnitSpec>& units) const;
-  void load_weights(const params::Store& store) const;
+  /// An InputError unless the files hold all of these tensors, but for those that they `may_lack`,
+  /// of which it returns the absent ones. Warns of tensors left over.
+  std::vector<std::string> check_weights(const std::vector<params::UnitSpec>& units,
+                                         const params::Names& may_lack = {}) const;
+  /// Those that the files lack are drawn from `seed`.
+  void load_weights(const params::Store& store, uint64_t seed = 0) const;
 
  private:
   std::string name_;
   fs::path path_;
+  bool has_fetched_weights_;
   fs::path config_file_;
   Json fields_;
   Json generation_fields_;

@@ -13,17 +13,21 @@ void MupConfig::describe(config::Keys& key) {
       .above(0);
 }
 
-void MupConfig::apply(Shape& shape) const {
-  if (!base_width) {
-    for (const auto& key : config::changed_keys(*this)) {
-      config::warn_idle("model.mup." + key, "model.mup.base_width is not set");
-    }
-    return;
+void MupConfig::apply(Shape& shape, double usual_scale) const {
+  if (!base_width) return;
+  const double widening = static_cast<double>(shape.width) / static_cast<double>(*base_width);
+  shape.mup = {.widening = widening,
+               .input = input_alpha,
+               .output = output_alpha / widening,
+               .scores = 1 / (static_cast<double>(shape.head_dim) * usual_scale)};
+  for (LayerShape& layer : shape.layers) layer.attention_scale *= shape.mup.scores;
+}
+
+void MupConfig::warn_of_idle_keys() const {
+  if (base_width) return;
+  for (const auto& key : config::changed_keys(*this)) {
+    config::warn_idle("model.mup." + key, "model.mup.base_width is not set");
   }
-  shape.widening = static_cast<double>(shape.width) / static_cast<double>(*base_width);
-  shape.embed_scale = input_alpha;
-  shape.output_scale = output_alpha / shape.widening;
-  shape.attention_scale = 1 / static_cast<double>(shape.head_dim);
 }
 
 }  // namespace ingot::model

@@ -16,8 +16,9 @@ struct MupConfig {
 
   void describe(config::Keys& key);
 
-  /// Sets the multipliers, if muP is on.
-  void apply(Shape& shape) const;
+  /// Sets the multipliers, if muP is on. `usual_scale` is that of the family's scores.
+  void apply(Shape& shape, double usual_scale) const;
+  void warn_of_idle_keys() const;
 };
 
 }  // namespace ingot::model

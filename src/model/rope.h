@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,8 @@ struct RopeScaling {
   std::optional<double> mscale;
   std::optional<double> mscale_all_dim;
   std::optional<bool> truncate;
+  std::optional<std::vector<double>> short_factor;
+  std::optional<std::vector<double>> long_factor;
 
   void describe(config::Keys& key);
 };
@@ -30,10 +33,21 @@ struct RopeScaling {
 struct Rope {
   std::vector<float> frequencies;  // radians per position, for each pair of a head
   double amplitude = 1;            // of cos and sin
+  bool interleaved = false;        // pairs are neighbours
+  /// Those of a sequence of this length, where they depend on it.
+  std::function<std::vector<float>(int64_t)> frequencies_for;
+
+  bool depends_on_length() const { return frequencies_for != nullptr; }
 };
+
+/// Leaves the settings in `theta` and in a `scaling` with a rope_type, or in none.
+void unify_scaling(double& theta, std::optional<RopeScaling>& scaling);
 
 /// A scaling that lacks a field of its type is an InputError.
 Rope make_rope(int64_t head_dim, double theta, const std::optional<RopeScaling>& scaling,
                int64_t context);
+
+/// The scaling under which `make_rope` gives `rope`, which must not depend on the length.
+RopeScaling scaling_for(const Rope& rope, double theta, int64_t context);
 
 }  // namespace ingot::model

@@ -48,7 +48,8 @@ void check_same_tokens(const text::Tokenizer& tokenizer, const ModelFolder& fold
         .key = "tokenizer",
         .cause = fmt::format("id {} is {:?}, but the weights of {} learnt it as {:?}", *id,
                              tokenizer.bytes_of(*id), folder.path().string(), own->bytes_of(*id)),
-        .fix = "leave the key out to use the model's own tokenizer",
+        .fix = "leave the key out to use the model's own tokenizer, or give the model this one "
+               "with `ingot swap-tokenizer`",
     });
   }
 }
@@ -68,7 +69,8 @@ void check_fits(const text::Tokenizer& tokenizer, int64_t vocab_size) {
       .key = "model.vocab_size",
       .cause = fmt::format("the model has {} rows, but the tokenizer has ids up to {}", vocab_size,
                            tokenizer.size() - 1),
-      .fix = fmt::format("use the model's own tokenizer, or train fresh weights with "
+      .fix = fmt::format("use the model's own tokenizer, give it this one with `ingot "
+                         "swap-tokenizer`, or train fresh weights with "
                          "model.vocab_size={}",
                          tokenizer.size()),
   });

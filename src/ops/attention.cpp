@@ -39,7 +39,6 @@ at::Tensor flash(const Qkv& in, double scale, const Mask& mask) {
 }  // namespace
 
 at::Tensor attention(const Qkv& qkv, const AttentionOptions& options, const Mask& mask) {
-  if (!options.is_plain()) return attention_chunked(qkv, options, mask);
   const int64_t head_dim = options.head_dim;
   const Qkv in{raw_rows(qkv.q), raw_rows(qkv.k), raw_rows(qkv.v)};
   const auto& positions = mask.positions();
@@ -50,7 +49,7 @@ at::Tensor attention(const Qkv& qkv, const AttentionOptions& options, const Mask
               " do not fit positions ", positions.sizes(), " and heads of ", head_dim);
   const auto out = in.q.new_empty(in.q.sizes());
   const auto log_sums = in.q.new_empty({in.q.numel() / head_dim}, at::kFloat);
-  const auto arguments = [=, window = mask.window(), scale = options.scale] {
+  const auto arguments = [=, window = mask.window()] {
     return cpu::Attention{
         .q = matrix_of(in.q),
         .k = matrix_of(in.k),
@@ -59,7 +58,9 @@ at::Tensor attention(const Qkv& qkv, const AttentionOptions& options, const Mask
         .head_dim = head_dim,
         .positions = positions.const_data_ptr<int32_t>(),
         .window = window,
-        .scale = static_cast<float>(scale),
+        .scale = static_cast<float>(options.scale),
+        .soft_cap = static_cast<float>(options.soft_cap),
+        .dropping = options.dropout.dropping(),
         .out = matrix_of(out),
         .log_sums = log_sums.mutable_data_ptr<float>(),
     };

@@ -2,23 +2,22 @@
 
 #include <functional>
 
+#include "ops/dropout.h"
 #include "ops/mask.h"
-#include "ops/qkv_rotary.h"
 
 namespace ingot::ops {
 
-/// Zeroes a share of the probabilities and scales up the rest. Which ones is a function of the
-/// row's seed, the head and the two columns, so it needs no generator.
-struct Dropout {
-  double rate = 0;
-  at::Tensor seeds;  // [B]  int64, on the device
+struct Qkv {
+  at::Tensor q;  // [N, H * d]
+  at::Tensor k;  // [N, K * d]
+  at::Tensor v;  // [N, K * d]
 };
 
 struct AttentionOptions {
   int64_t head_dim;
   double scale;
   double soft_cap = 0;  // c turns a scaled score t into c tanh(t / c); 0 is none
-  Dropout dropout;
+  Dropout dropout;      // of the probabilities
 
   bool is_plain() const { return soft_cap == 0 && dropout.rate == 0; }
 };
@@ -48,8 +47,9 @@ struct KvSlot {
   int64_t length = 0;
 };
 
-/// Appends the next tokens to `slot`, and attends from them to all of it. Has no backward pass, and
-/// no dropout.
-at::Tensor cached_attention(const Qkv& qkv, const AttentionOptions& options, KvSlot& slot);
+/// Appends the next tokens to `slot`, and attends from each to the last `window` keys, or to all
+/// if that is 0. Has no backward pass, and no dropout.
+at::Tensor cached_attention(const Qkv& qkv, const AttentionOptions& options, int64_t window,
+                            KvSlot& slot);
 
 }  // namespace ingot::ops

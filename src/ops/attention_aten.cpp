@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "ops/attention.h"
-#include "ops/random_bits.h"
+#include "ops/head_loss.h"
 #include "ops/views.h"
 #include "params/tensors.h"
 
@@ -28,24 +28,16 @@ at::Tensor by_token(const at::Tensor& x, const at::Tensor& like) {
   return x.transpose(1, 2).reshape(like.sizes()).to(like.scalar_type());
 }
 
-/// Of probabilities [B, H, Q, S] between these columns.
-at::Tensor drop(const at::Tensor& weights, const Dropout& dropout, const at::Tensor& queries,
-                const at::Tensor& keys) {
-  const auto heads = tensors::indices(weights.size(1), weights.device());
-  auto bits = dropout.seeds;
-  for (const auto& label : {heads, queries, keys}) bits = scramble(bits).unsqueeze(-1) ^ label;
-  const auto threshold = static_cast<int64_t>(dropout.rate * 0x1p32);
-  return weights.masked_fill(scramble(bits) < threshold, 0) / (1 - dropout.rate);
-}
-
-/// q [B, H, Q, d] against k [B, K, S, d], except where `hidden` [B, Q, S]. Gives [B, H, Q, S].
+/// q [B, H, Q, d] against k [B, K, S, d], except where `hidden` [B, Q, S], if given. Gives [B, H,
+/// Q, S].
 at::Tensor probabilities(const Qkv& in, const AttentionOptions& options, const at::Tensor& hidden) {
   // The query heads of a group are stacked along the rows, so keys and values are not repeated.
   const auto grouped = in.q.reshape({in.q.size(0), in.k.size(1), -1, in.q.size(3)});
-  auto scores = (grouped * options.scale).matmul(in.k.transpose(2, 3));
-  if (options.soft_cap > 0) scores = (scores / options.soft_cap).tanh() * options.soft_cap;
-  return scores.view({in.q.size(0), in.q.size(1), in.q.size(2), -1})
-      .masked_fill(hidden.unsqueeze(1), -std::numeric_limits<double>::infinity())
+  const auto scores =
+      soft_capped((grouped * options.scale).matmul(in.k.transpose(2, 3)), options.soft_cap)
+          .view({in.q.size(0), in.q.size(1), in.q.size(2), -1});
+  if (!hidden.defined()) return scores.softmax(-1);
+  return scores.masked_fill(hidden.unsqueeze(1), -std::numeric_limits<double>::infinity())
       .softmax(-1);
 }
 
@@ -71,8 +63,9 @@ struct QueryChunk {
     const auto from = columns.slice(0, first);
     const auto to = columns.slice(0, first_key);
     const auto weights = probabilities(in, options, mask.hidden(from, to));
-    return mix_values(options.dropout.rate > 0 ? drop(weights, options.dropout, from, to) : weights,
-                      in);
+    if (!options.dropout.is_on()) return mix_values(weights, in);
+    const auto heads = tensors::indices(weights.size(1), weights.device());
+    return mix_values(options.dropout.apply(weights, {heads, from, to}), in);
   }
 };
 
@@ -134,16 +127,22 @@ at::Tensor attention_chunked(const Qkv& qkv, const AttentionOptions& options, co
   return differentiable({qkv.q, qkv.k, qkv.v}, {by_token(out, kept.q)}, backward)[0];
 }
 
-at::Tensor cached_attention(const Qkv& qkv, const AttentionOptions& options, KvSlot& slot) {
+at::Tensor cached_attention(const Qkv& qkv, const AttentionOptions& options, int64_t window,
+                            KvSlot& slot) {
   const Qkv added = by_head(qkv, 1, options.head_dim);
   const int64_t earlier = slot.length;
   append(slot.keys, earlier, added.k[0]);
   append(slot.values, earlier, added.v[0]);
   slot.length += qkv.q.size(0);
-  const Qkv in{added.q, slot.keys.narrow(1, 0, slot.length).unsqueeze(0),
-               slot.values.narrow(1, 0, slot.length).unsqueeze(0)};
-  const auto columns = tensors::indices(slot.length, qkv.q.device());
-  const auto hidden = columns > columns.slice(0, earlier).view({1, -1, 1});
+  const int64_t first = window > 0 ? std::max<int64_t>(earlier + 1 - window, 0) : 0;
+  const Qkv in{added.q, slot.keys.slice(1, first, slot.length).unsqueeze(0),
+               slot.values.slice(1, first, slot.length).unsqueeze(0)};
+  at::Tensor hidden;
+  if (qkv.q.size(0) > 1) {
+    const auto columns = tensors::indices(slot.length, qkv.q.device());
+    const auto behind = columns.slice(0, earlier).view({1, -1, 1}) - columns.slice(0, first);
+    hidden = (behind < 0).logical_or(behind >= (window > 0 ? window : slot.length));
+  }
   return by_token(mix_values(probabilities(in, options, hidden), in), qkv.q);
 }
 

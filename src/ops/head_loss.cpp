@@ -36,14 +36,16 @@ void cross_entropy_cpu(const Chunk& chunk, const LossOptions& options) {
       .logits_grad = matrix_of(chunk.logits_grad),
       .scale = static_cast<float>(options.scale),
       .z_loss = static_cast<float>(options.z_loss),
+      .soft_cap = static_cast<float>(options.soft_cap),
   });
 }
 
 void cross_entropy_portable(const Chunk& chunk, const LossOptions& options) {
   const auto targets = chunk.targets.unsqueeze(1);
-  const auto log_probabilities = chunk.logits.log_softmax(1);
+  const auto logits = soft_capped(chunk.logits, options.soft_cap);
+  const auto log_probabilities = logits.log_softmax(1);
   const auto picked = log_probabilities.gather(1, targets);
-  const auto log_sums = chunk.logits.gather(1, targets) - picked;
+  const auto log_sums = logits.gather(1, targets) - picked;
   chunk.losses.copy_(-picked.squeeze(1));
   chunk.log_sums.copy_(log_sums.squeeze(1));
   if (!chunk.logits_grad.defined()) return;
@@ -52,12 +54,14 @@ void cross_entropy_portable(const Chunk& chunk, const LossOptions& options) {
   at::mul_out(grad, log_probabilities.exp_(), factor);
   // The target's entry is a difference, so it is formed in fp32 and rounded once.
   grad.scatter_(1, targets, (picked.exp() * factor - options.scale).to(grad.scalar_type()));
+  if (options.soft_cap > 0) grad.mul_(1 - logits.div_(options.soft_cap).square_());
 }
 
 HeadLoss totals(const at::Tensor& losses, const at::Tensor& log_sums, const LossOptions& options) {
   const auto sums =
       at::stack({losses.sum(at::kDouble), log_sums.square().sum(at::kDouble) * options.z_loss});
-  return {.objective = sums.sum() * options.scale, .sums = sums.detach()};
+  return {
+      .objective = sums.sum() * options.scale, .sums = sums.detach(), .losses = losses.detach()};
 }
 
 HeadLoss chunked_loss(const at::Tensor& x, const Weight& head, const at::Tensor& targets,
@@ -114,9 +118,14 @@ HeadLoss head_loss_portable(const at::Tensor& x, const Weight& head, const at::T
 
 HeadLoss head_loss_reference(const at::Tensor& x, const Weight& head, const at::Tensor& targets,
                              const LossOptions& options) {
-  const auto logits = x.to(sum_type(x)).mm(tracked(head).to(sum_type(x)).t());
+  const auto logits =
+      soft_capped(x.to(sum_type(x)).mm(tracked(head).to(sum_type(x)).t()), options.soft_cap);
   const auto log_sums = logits.logsumexp(1);
   return totals(log_sums - logits.gather(1, targets.unsqueeze(1)).squeeze(1), log_sums, options);
+}
+
+at::Tensor soft_capped(const at::Tensor& x, double cap) {
+  return cap > 0 ? (x / cap).tanh() * cap : x;
 }
 
 int64_t default_loss_chunk(int64_t vocab_size, at::Device device) {

@@ -5,14 +5,16 @@
 namespace ingot::ops {
 
 struct LossOptions {
-  double scale = 1;   // one over the targets of the whole step
-  double z_loss = 0;  // the weight of logsumexp(logits)^2
-  int64_t chunk = 1;  // tokens whose logits exist at once
+  double scale = 1;     // one over the targets of the whole step
+  double z_loss = 0;    // the weight of logsumexp(logits)^2
+  int64_t chunk = 1;    // tokens whose logits exist at once
+  double soft_cap = 0;  // c turns a logit t into c tanh(t / c); 0 is none
 };
 
 struct HeadLoss {
   at::Tensor objective;  // fp64 scalar: scale * (sums[0] + sums[1]). Its gradient must be 1.
   at::Tensor sums;       // fp64 [2]: of the cross-entropies, and of the weighted z terms
+  at::Tensor losses;     // [N] the cross-entropies
 };
 
 /// The cross-entropy of the logits x Wᵀ, a chunk of tokens at a time.
@@ -25,6 +27,9 @@ HeadLoss head_loss_portable(const at::Tensor& x, const Weight& head, const at::T
                             const LossOptions& options);
 HeadLoss head_loss_reference(const at::Tensor& x, const Weight& head, const at::Tensor& targets,
                              const LossOptions& options);
+
+/// cap * tanh(x / cap), or x if the cap is 0.
+at::Tensor soft_capped(const at::Tensor& x, double cap);
 
 /// A chunk that keeps the products efficient and the logits within 128 MB where it can, or within
 /// 1 GB on a GPU.

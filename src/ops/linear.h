@@ -1,13 +1,23 @@
 #pragma once
 
-#include "ops/autograd.h"
+#include "ops/dropout.h"
 
 namespace ingot::ops {
 
+/// A LoRA adapter: adds scale * dropout(x) Aᵀ Bᵀ to a projection's outputs from `first` on.
+struct LowRank {
+  int64_t first;
+  Weight a;  // [r, in]
+  Weight b;  // [outputs, r]
+  double scale;
+  Dropout dropout;
+};
+
 /// y = x Wᵀ + b.
 struct Projection {
-  Weight weight;  // [out, in]  in the type of x
-  Weight bias;    // [out]      fp32 or that type; optional
+  Weight weight;  // [out, in]  in the type of x; may be a transposed view
+  Weight bias;    // fp32 or that type; optional. One with fewer elements covers the first outputs.
+  std::vector<LowRank> adapters;
 
   /// The two passes outside autograd, for fused ops to build on.
   at::Tensor apply(const at::Tensor& x) const;

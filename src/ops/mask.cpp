@@ -42,6 +42,12 @@ Mask::Mask(std::span<const int32_t> positions, int64_t rows, at::Device device, 
       window_(window),
       spans_(find_spans(positions, length(), device)) {}
 
+Mask Mask::within(int64_t window) const {
+  Mask narrower = *this;
+  if (window_ == 0 || (window > 0 && window < window_)) narrower.window_ = window;
+  return narrower;
+}
+
 int64_t Mask::first_key(int64_t query) const {
   const int64_t behind = host_positions_.select(1, query).max().item<int32_t>();
   return query - (window_ > 0 ? std::min(behind, window_ - 1) : behind);

@@ -25,6 +25,9 @@ class Mask {
   /// that a query sees; 0 is no limit.
   Mask(std::span<const int32_t> positions, int64_t rows, at::Device device, int64_t window = 0);
 
+  /// The same, with at most this many keys too; 0 is no further limit.
+  Mask within(int64_t window) const;
+
   int64_t rows() const { return positions_.size(0); }
   int64_t length() const { return positions_.size(1); }
   int64_t window() const { return window_; }

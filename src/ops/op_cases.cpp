@@ -23,6 +23,11 @@ at::ScalarType unless_exact(const at::Tensor& like, at::ScalarType type) {
   return like.scalar_type() == at::kDouble ? at::kDouble : type;
 }
 
+Angles sample_angles(const at::Tensor& x, int64_t head_dim, bool interleaved) {
+  const auto angles = sample_normal({x.size(0), head_dim / 2}, 4);
+  return {angles.cos().to(x.device()), angles.sin().to(x.device()), interleaved};
+}
+
 }  // namespace
 
 OpCase embedding(int64_t tokens, int64_t vocab, int64_t width) {
@@ -32,15 +37,42 @@ OpCase embedding(int64_t tokens, int64_t vocab, int64_t width) {
   return {call, {}, {sample_normal({vocab, width}, 2)}};
 }
 
-OpCase add_rms_norm(int64_t rows, int64_t width, bool adds, at::ScalarType type) {
+OpCase add_norm(int64_t rows, int64_t width, bool adds, at::ScalarType type, NormKind kind) {
   const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
-    const auto out = ops.add_rms_norm(in[0], adds ? in[1] : at::Tensor(),
-                                      {weights[0], 0.01, unless_exact(in[0], type)});
+    const Norm norm{.gain = kind == NormKind::kBare ? Weight() : weights[0],
+                    .eps = 0.01,
+                    .type = unless_exact(in[0], type),
+                    .bias = kind == NormKind::kLayer ? weights[1] : Weight(),
+                    .centers = kind == NormKind::kLayer,
+                    .gain_is_offset = kind == NormKind::kOffset};
+    const auto out = ops.add_norm(in[0], adds ? in[1] : at::Tensor(), norm);
     return {out.stream, out.normed};
   };
   Tensors inputs{sample_normal({rows, width}, 1)};
   if (adds) inputs.push_back(sample_normal({rows, width}, 2, type));
-  return {call, inputs, {sample_normal({width}, 3)}};
+  return {call, inputs, {sample_normal({width}, 3), sample_normal({width}, 4)}};
+}
+
+OpCase dropout(int64_t length, int64_t width, at::ScalarType type) {
+  const auto call = [](const OpSet& ops, const Tensors& in, const Weights&) -> Tensors {
+    return {ops.dropout(in[0], {0.3, tensors::indices(2, in[0].device())})};
+  };
+  return {call, {sample_normal({2 * length, width}, 1, type)}, {}};
+}
+
+OpCase adapted_linear(int64_t length, at::ScalarType type) {
+  const auto call = [](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
+    const Dropout dropout{0.3, tensors::indices(2, in[0].device())};
+    return {ops.linear(
+        in[0], {{weights[0].value.t(), weights[0].grad.t()},
+                weights[1],
+                {{0, weights[2], weights[3], 0.5}, {24, weights[4], weights[5], 2, dropout}}})};
+  };
+  return {call,
+          {sample_normal({2 * length, 32}, 1, type)},
+          {sample_normal({32, 48}, 2, type), sample_normal({20}, 3),
+           sample_normal({4, 32}, 4, type), sample_normal({16, 4}, 5, type),
+           sample_normal({4, 32}, 6, type), sample_normal({24, 4}, 7, type)}};
 }
 
 OpCase linear(int64_t rows, int64_t inputs, int64_t outputs, at::ScalarType type) {
@@ -52,15 +84,23 @@ OpCase linear(int64_t rows, int64_t inputs, int64_t outputs, at::ScalarType type
           {sample_normal({outputs, inputs}, 2, type), sample_normal({outputs}, 3)}};
 }
 
-OpCase swiglu_mlp(int64_t rows, int64_t hidden, double gain, at::ScalarType type) {
-  const auto call = [](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
-    return {ops.swiglu_mlp(in[0], {weights[0], weights[1]}, {weights[2], weights[3]},
-                           Keep::kProjections)};
+OpCase mlp(int64_t rows, int64_t hidden, double gain, at::ScalarType type, MlpOptions options) {
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
+    return {ops.mlp(in[0], {weights[0], weights[1]}, {weights[2], weights[3]}, options)};
   };
+  const int64_t outputs = options.gated ? 2 * hidden : hidden;
   return {call,
           {sample_normal({rows, 20}, 1, type)},
-          {sample_normal({2 * hidden, 20}, 2, type) * gain, sample_normal({2 * hidden}, 3),
+          {sample_normal({outputs, 20}, 2, type) * gain, sample_normal({outputs}, 3),
            sample_normal({20, hidden}, 4, type), sample_normal({20}, 5)}};
+}
+
+OpCase activate(int64_t rows, int64_t width, Activation activation, at::ScalarType type) {
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights&) -> Tensors {
+    return {ops.activate(in[0], in[1], activation), ops.activate(in[1], {}, activation)};
+  };
+  return {
+      call, {sample_normal({rows, width}, 1, type) * 4, sample_normal({rows, width}, 2, type)}, {}};
 }
 
 OpCase head_loss(int64_t rows, int64_t vocab, double gain, LossOptions options,
@@ -132,17 +172,40 @@ OpCase round_stochastically(int64_t size) {
 }
 
 OpCase qkv_rotary(int64_t rows, Heads heads, at::ScalarType type) {
-  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
-    const auto angles = sample_normal({rows, heads.size / 2}, 4);
-    const auto out =
-        ops.qkv_rotary(in[0], {weights[0], weights[1]}, heads.keys,
-                       {angles.cos().to(in[0].device()), angles.sin().to(in[0].device())});
-    return {out.q, out.k, out.v};
+  const int64_t q = heads.queries * heads.size;
+  const int64_t kv = heads.keys * heads.size;
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& weights) {
+    return ops.project_heads(in[0], {weights[0], weights[1]},
+                             {{{.width = q, .turns = true}, {.width = kv, .turns = true}, {kv}},
+                              sample_angles(in[0], heads.size, /*interleaved=*/false)});
   };
-  const int64_t outputs = (heads.queries + 2 * heads.keys) * heads.size;
   return {call,
           {sample_normal({rows, 24}, 1, type)},
-          {sample_normal({outputs, 24}, 2, type), sample_normal({outputs}, 3)}};
+          {sample_normal({q + 2 * kv, 24}, 2, type), sample_normal({q + 2 * kv}, 3)}};
+}
+
+OpCase shaped_heads(int64_t rows, Heads heads, bool interleaved, at::ScalarType type) {
+  const int64_t q = heads.queries * heads.size;
+  const int64_t kv = heads.keys * heads.size;
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& w) {
+    // The projections are whole numbers, so no rounding moves one across this bound.
+    constexpr double kClip = 4.5;
+    const Norm by_head{w[1], 0.01, type, w[2]};
+    const Norm whole{.gain = w[3], .eps = 0.01, .type = type, .gain_is_offset = true};
+    return ops.project_heads(in[0], {w[0]},
+                             {{{q, kClip, Mixing{in[1], w[4], w[5], 0}, by_head, heads.size, true},
+                               {kv, 0, std::nullopt, whole, kv, true},
+                               {kv, kClip, Mixing{in[2], w[6], w[7], 4}},
+                               {q}},
+                              sample_angles(in[0], heads.size, interleaved),
+                              in[3]});
+  };
+  return {call,
+          {sample_normal({rows, 24}, 1, type).round(), sample_normal({rows, q}, 2, type),
+           sample_normal({rows, kv}, 3, type), sample_normal({rows, 6}, 4)},
+          {sample_normal({2 * q + 2 * kv, 24}, 5, type).round(), sample_normal({heads.size}, 6),
+           sample_normal({heads.size}, 7), sample_normal({kv}, 8), sample_normal({q}, 9),
+           sample_normal({heads.queries}, 10), sample_normal({kv}, 11), sample_normal({1}, 12)}};
 }
 
 Mask Attending::mask(at::Device device) const {
@@ -179,15 +242,23 @@ std::vector<std::pair<std::string, OpCase>> standard(at::ScalarType type) {
   constexpr Heads kHeads{4, 2, 64};
   return {
       {"embedding", embedding(300, 50, 64)},
-      {"add_rms_norm", add_rms_norm(133, 256, /*adds=*/true, type)},
+      {"add_rms_norm", add_norm(133, 256, /*adds=*/true, type)},
+      {"add_rms_norm (LayerNorm)", add_norm(133, 256, /*adds=*/true, type, NormKind::kLayer)},
+      {"dropout", dropout(70, 100, type)},
+      {"linear (LoRA)", adapted_linear(68, type)},
       {"linear", linear(136, 64, 192, type)},
       {"qkv_rotary", qkv_rotary(130, kHeads, type)},
+      {"qkv_rotary (clamp, anchors, norms)",
+       shaped_heads(130, kHeads, /*interleaved=*/false, type)},
       {"attention", attention({2, 288, kHeads}, type)},
       {"attention (documents, window)",
        attention({2, 288, kHeads, /*document=*/90, /*padding=*/9, /*window=*/50}, type)},
       {"attention (soft cap, dropout)",
        attention({.rows = 1, .length = 288, .heads = kHeads, .soft_cap = 2, .dropout = 0.2}, type)},
-      {"swiglu_mlp", swiglu_mlp(200, 96, 0.25, type)},
+      {"swiglu_mlp", mlp(200, 96, 0.25, type)},
+      {"mlp (GELU)", mlp(200, 96, 0.25, type, {Activation::kGeluTanh, /*gated=*/false})},
+      {"activate", activate(200, 96, Activation::kSigmoid, type)},
+      {"head_loss (soft cap)", head_loss(70, 1000, 0.25, {0.25, 0.1, 32, /*soft_cap=*/2}, type)},
       {"head_loss", head_loss(70, 1000, 0.25, {0.25, 0.1, 32}, type)},
       {"sum_squares", sum_squares(100'003)},
       {"adamw", adam(40'003, type, /*plain=*/true)},

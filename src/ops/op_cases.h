@@ -8,10 +8,16 @@
 namespace ingot::ops::cases {
 
 OpCase embedding(int64_t tokens, int64_t vocab, int64_t width);
-OpCase add_rms_norm(int64_t rows, int64_t width, bool adds, at::ScalarType type);
+enum class NormKind { kRms, kLayer, kOffset, kBare };
+OpCase add_norm(int64_t rows, int64_t width, bool adds, at::ScalarType type,
+                NormKind kind = NormKind::kRms);
+OpCase dropout(int64_t length, int64_t width, at::ScalarType type);
+/// With a transposed weight, a short bias and two adapters, of which one drops out.
+OpCase adapted_linear(int64_t length, at::ScalarType type);
 OpCase linear(int64_t rows, int64_t inputs, int64_t outputs, at::ScalarType type);
 /// `gain` multiplies the weights, to saturate the gate or the softmax.
-OpCase swiglu_mlp(int64_t rows, int64_t hidden, double gain, at::ScalarType type);
+OpCase mlp(int64_t rows, int64_t hidden, double gain, at::ScalarType type, MlpOptions options = {});
+OpCase activate(int64_t rows, int64_t width, Activation activation, at::ScalarType type);
 OpCase head_loss(int64_t rows, int64_t vocab, double gain, LossOptions options,
                  at::ScalarType type);
 OpCase sum_squares(int64_t size);
@@ -31,6 +37,8 @@ struct Heads {
 };
 
 OpCase qkv_rotary(int64_t rows, Heads heads, at::ScalarType type);
+/// Four paths that between them take each step, norm width and granularity.
+OpCase shaped_heads(int64_t rows, Heads heads, bool interleaved, at::ScalarType type);
 
 struct Attending {
   int64_t rows;

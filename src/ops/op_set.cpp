@@ -10,11 +10,13 @@ constexpr OpSet make_set(Kernels kernels) {
   };
   return {
       {"embedding", pick(embedding, embedding_portable, embedding_reference)},
-      {"add_rms_norm", pick(add_rms_norm, add_rms_norm_portable, add_rms_norm_reference)},
+      {"add_norm", pick(add_norm, add_norm_portable, add_norm_reference)},
       {"linear", pick(linear, linear, linear_reference)},
-      {"qkv_rotary", pick(qkv_rotary, qkv_rotary_portable, qkv_rotary_reference)},
+      {"project_heads", pick(project_heads, project_heads_portable, project_heads_reference)},
       {"attention", pick(attention, attention_portable, attention_reference)},
-      {"swiglu_mlp", pick(swiglu_mlp, swiglu_mlp_portable, swiglu_mlp_reference)},
+      {"mlp", pick(mlp, mlp_portable, mlp_reference)},
+      {"activate", pick(activate, activate_reference, activate_reference)},
+      {"dropout", pick(dropout, dropout, dropout_reference)},
       {"head_loss", pick(head_loss, head_loss_portable, head_loss_reference)},
       {"sum_squares", pick(sum_squares, sum_squares_portable, sum_squares_reference)},
       {"descend", pick(descend, descend_reference, descend_reference)},

@@ -5,12 +5,12 @@
 #include "ops/embedding.h"
 #include "ops/flat_update.h"
 #include "ops/head_loss.h"
+#include "ops/heads.h"
 #include "ops/linear.h"
+#include "ops/mlp.h"
 #include "ops/noise.h"
-#include "ops/qkv_rotary.h"
-#include "ops/rms_norm.h"
+#include "ops/norm.h"
 #include "ops/runtime.h"
-#include "ops/swiglu_mlp.h"
 
 namespace ingot::ops {
 
@@ -32,11 +32,13 @@ struct Op<Result(Parameters...)> {
 /// One form of every fused op. Models and optimizers call ops through this.
 struct OpSet {
   Op<decltype(ops::embedding)> embedding;
-  Op<decltype(ops::add_rms_norm)> add_rms_norm;
+  Op<decltype(ops::add_norm)> add_norm;
   Op<decltype(ops::linear)> linear;
-  Op<decltype(ops::qkv_rotary)> qkv_rotary;
+  Op<decltype(ops::project_heads)> project_heads;
   Op<decltype(ops::attention)> attention;
-  Op<decltype(ops::swiglu_mlp)> swiglu_mlp;
+  Op<decltype(ops::mlp)> mlp;
+  Op<decltype(ops::activate)> activate;
+  Op<decltype(ops::dropout)> dropout;
   Op<decltype(ops::head_loss)> head_loss;
   Op<decltype(ops::sum_squares)> sum_squares;
   Op<decltype(ops::descend)> descend;

@@ -17,7 +17,16 @@ cpu::Matrix matrix_of(const at::Tensor& tensor) {
   return {tensor.data_ptr(), type_of(tensor), tensor.size(0), tensor.size(1), tensor.stride(0)};
 }
 
+float* floats_of(const at::Tensor& tensor) {
+  return tensor.defined() ? tensor.data_ptr<float>() : nullptr;
+}
+
+at::Tensor widened(const at::Tensor& tensor) {
+  return tensor.defined() ? tensor.to(at::kFloat) : tensor;
+}
+
 at::Tensor raw_rows(const at::Tensor& tensor) {
+  if (!tensor.defined()) return tensor;
   const auto data = tensor.variable_data();
   return data.stride(1) == 1 ? data : data.contiguous();
 }

@@ -97,7 +97,7 @@ GradientCheck Optimizer::check_gradients() const {
 Task Optimizer::task_of(const Trainee& trainee, const StepUpdate& step,
                         const GradientCheck& gradients) {
   const Hyper& hyper = trainee.subject.hyper;
-  const double clipping = step.clip > 0 ? std::min(1.0, step.clip / (gradients.norm + 1e-6)) : 1;
+  const double clipping = step.clip_factor(gradients.norm);
   Task task{&trainee};
   for (const auto& [parameter, state] : trainee.members) {
     const std::string& name = parameter->spec.name;
@@ -110,7 +110,8 @@ Task Optimizer::task_of(const Trainee& trainee, const StepUpdate& step,
         .count = step.step - (missed == history_.missed_steps.end() ? 0 : missed->second),
         .step = step.schedule_step,
         .steps = step.schedule_steps,
-        .rate_factor = step.rate_factor,
+        .rate_factor =
+            step.rate_factor * (step.unit_factors.empty() ? 1 : step.unit_factors[parameter->unit]),
         .grad_scale = clipping,
     };
     if (hyper.normalize_grad) update.grad_scale /= gradients.norms.at(name) * clipping + 1e-12;

@@ -24,6 +24,12 @@ struct StepUpdate {
   int64_t schedule_steps;
   double rate_factor;  // the schedule's
   double clip;         // the largest norm; 0 is off
+  /// A further factor for the tensors of each unit of the store; empty is 1.
+  std::vector<double> unit_factors;
+
+  double clip_factor(double norm) const {
+    return clip > 0 ? std::min(1.0, clip / (norm + 1e-6)) : 1;
+  }
 };
 
 /// Schedule-free's numbers for one tensor.

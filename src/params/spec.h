@@ -20,8 +20,10 @@ struct ParameterSpec {
   std::string name;  // as in a Hugging Face checkpoint
   std::vector<int64_t> shape;
   Role role = Role::kMatrix;
-  double mean = 0;  // of the normal distribution that fresh values come from
+  double mean = 0;  // of fresh values
   double deviation = 0;
+  double cutoff = 0;      // in deviations, beyond which a value is drawn again; 0 is none
+  bool uniform = false;   // or else normal
   std::string tied_name;  // the head's name, if this embedding is the head too
   /// Neighbours with the same label project the same input, and ops take them as one.
   std::string stack;

@@ -1,7 +1,7 @@
 #include "params/store.h"
 
 #include "base/activity.h"
-#include "base/random.h"
+#include "params/fresh.h"
 #include "params/tensors.h"
 
 namespace ingot::params {
@@ -72,21 +72,21 @@ Weight Store::compute(const std::vector<std::string>& names) const {
 }
 
 void Store::initialize(uint64_t seed) const {
-  fill([seed](const Parameter& parameter) {
-    const ParameterSpec& spec = parameter.spec;
-    const at::Tensor& master = parameter.kept.master;
-    const auto random = Random(seed, "init").fork(spec.name);
-    const bool in_place = master.is_cpu() && master.scalar_type() == at::kFloat;
-    const auto host = in_place ? master : tensors::empty(master.sizes(), at::kFloat, at::kCPU);
-    auto* values = host.mutable_data_ptr<float>();
-    const int64_t size = master.numel();
+  fill([seed](const Parameter& parameter) { draw(parameter, seed); });
+}
+
+void Store::draw(const Parameter& parameter, uint64_t seed) {
+  const at::Tensor& master = parameter.kept.master;
+  const auto random = Random(seed, "init").fork(parameter.spec.name);
+  const bool in_place = master.is_cpu() && master.scalar_type() == at::kFloat;
+  const auto host = in_place ? master : tensors::empty(master.sizes(), at::kFloat, at::kCPU);
+  auto* values = host.mutable_data_ptr<float>();
+  const int64_t size = master.numel();
 #pragma omp parallel for schedule(static)
-    for (int64_t index = 0; index < size; ++index) {
-      values[index] =
-          static_cast<float>(spec.mean + spec.deviation * random.normal(parameter.first + index));
-    }
-    master.copy_(host);
-  });
+  for (int64_t index = 0; index < size; ++index) {
+    values[index] = fresh_value(parameter.spec, random, parameter.first + index);
+  }
+  master.copy_(host);
 }
 
 void Store::fill(const std::function<void(const Parameter&)>& write) const {

@@ -49,6 +49,8 @@ class Store {
 
   /// Draws fresh weights. Each depends only on the seed, its tensor's name and its index.
   void initialize(uint64_t seed) const;
+  /// The same for one parameter, within `fill`.
+  static void draw(const Parameter& parameter, uint64_t seed);
   /// Calls `write` for each parameter, to set its kept masters.
   void fill(const std::function<void(const Parameter&)>& write) const;
 

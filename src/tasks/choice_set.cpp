@@ -99,7 +99,7 @@ std::vector<Verdict> ChoiceSet::judge(const model::Decoder& model,
     report(static_cast<double>(round) / static_cast<double>(passes));
     const int64_t first = start_of(round + ranks.rank());
     const int64_t end = start_of(round + ranks.rank() + 1);
-    std::ranges::copy(score_endings(model, std::span(endings_).subspan(first, end - first)),
+    std::ranges::copy(model.score_endings(std::span(endings_).subspan(first, end - first)),
                       own.begin() + first);
   }
   // Each sum has one term that is not zero, so it is exact.

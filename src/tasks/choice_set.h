@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "model/decoder.h"
-#include "tasks/stand_in.h"
 #include "tasks/task.h"
 
 namespace ingot::tasks {

@@ -7,7 +7,6 @@
 
 #include "model/decoder.h"
 #include "params/tensors.h"
-#include "tasks/stand_in.h"
 
 namespace ingot::tasks {
 namespace {
@@ -71,7 +70,7 @@ std::vector<std::optional<Completion>> complete_greedily(
   const auto& prefix = options.prefix;
   model::KvCache shared;
   while (shared.length < std::ssize(prefix))
-    next_logits(model, std::array{unread_part(prefix, shared)});
+    model.next_logits(std::array{unread_part(prefix, shared)});
 
   std::vector<std::optional<Completion>> completions(prompts.size());
   std::list<Sequence> active;
@@ -84,7 +83,7 @@ std::vector<std::optional<Completion>> complete_greedily(
       const auto& ids = prompts[next];
       const bool has_prefix =
           ids.size() > prefix.size() && std::equal(prefix.begin(), prefix.end(), ids.begin());
-      active.push_back({next, ids, has_prefix ? fork(shared) : model::KvCache(),
+      active.push_back({next, ids, has_prefix ? shared.fork() : model::KvCache(),
                         infer::TextStream(options.text)});
       completions[next].emplace();
     }
@@ -92,7 +91,7 @@ std::vector<std::optional<Completion>> complete_greedily(
 
     std::vector<model::Continuation> parts;
     for (Sequence& sequence : active) parts.push_back(unread_part(sequence.ids, sequence.cache));
-    const at::Tensor logits = next_logits(model, parts);
+    const at::Tensor logits = model.next_logits(parts);
     if (active.empty()) continue;
     const at::Tensor likeliest = std::get<1>(logits.add(bar).max(/*dim=*/1)).cpu();
     const int64_t* id = likeliest.const_data_ptr<int64_t>();

@@ -3,17 +3,18 @@
 #include "base/units.h"
 #include "hub/remote.h"
 
+namespace ingot::config {
+
+train::ByteSize Codec<train::ByteSize>::read(const Value& value, const std::string& /*key*/) {
+  const auto bytes = parse_bytes(value.text);
+  if (!bytes || *bytes < 1 || *bytes > 1e18) throw WrongType{&value};
+  return {static_cast<int64_t>(*bytes)};
+}
+
+}  // namespace ingot::config
+
 namespace ingot::train {
 namespace {
-
-void accept_byte_units(config::Key& key, int64_t& field) {
-  key.type = "bytes, or a size such as 500MB or 2GiB";
-  key.read = [&field](const config::Value& value, const std::string& /*name*/) {
-    const auto bytes = parse_bytes(value.text);
-    if (!bytes || *bytes < 1 || *bytes > 1e18) throw config::WrongType{&value};
-    field = static_cast<int64_t>(*bytes);
-  };
-}
 
 void require_repository(config::Key& key) {
   key.type = "OWNER/NAME, or null";
@@ -54,10 +55,8 @@ void CheckpointConfig::describe(config::Keys& key) {
   key("export_dtype", export_dtype,
       "Type of the final model; auto is fp32 for fp32 runs, else bf16.")
       .incidental();
-  config::Key& shard_size = key("export_shard_size", export_shard_bytes,
-                                "A larger model is saved in shards of this size.")
-                                .incidental();
-  accept_byte_units(shard_size, export_shard_bytes);
+  key("export_shard_size", export_shard_size, "A larger model is saved in shards of this size.")
+      .incidental();
   require_repository(key("upload", upload,
                          "A private repository on the hub, to which checkpoints are pushed in the "
                          "background, each "

@@ -19,6 +19,10 @@ inline std::vector<std::string> spellings(Reset /*tag*/) {
 }
 inline std::vector<std::string> spellings(ExportType /*tag*/) { return {"fp32", "bf16", "fp16"}; }
 
+struct ByteSize {
+  int64_t bytes;
+};
+
 struct CheckpointConfig {
   config::Auto<config::Length> every;
   int64_t keep = 2;
@@ -31,7 +35,7 @@ struct CheckpointConfig {
   config::Auto<std::optional<Duration>> time_limit;
   Duration time_margin{300};
   config::Auto<ExportType> export_dtype;
-  int64_t export_shard_bytes = 5'000'000'000;
+  ByteSize export_shard_size{5'000'000'000};
   std::optional<std::string> upload;
   Duration upload_timeout{60};
 
@@ -41,3 +45,10 @@ struct CheckpointConfig {
 };
 
 }  // namespace ingot::train
+
+template <>
+struct ingot::config::Codec<ingot::train::ByteSize> {
+  static std::string type() { return "bytes, or a size such as 500MB or 2GiB"; }
+  static train::ByteSize read(const Value& value, const std::string& key);
+  static Value write(train::ByteSize size) { return Codec<int64_t>::write(size.bytes); }
+};

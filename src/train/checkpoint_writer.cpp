@@ -64,7 +64,7 @@ params::NamedTensors weights_to_save(const params::Store& store) {
 }  // namespace
 
 CheckpointWriter::CheckpointWriter(const Plan& plan, const Trainer& trainer, const Json& log_state)
-    : model_(model_to_save(plan)),
+    : model_(model_to_save(plan, trainer.position.step)),
       manifest_(manifest_of(plan, trainer, log_state)),
       weights_(weights_to_save(trainer.model.store())),
       optimizer_(params::stored_form(trainer.optimizer.state_to_save())) {}

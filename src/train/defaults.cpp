@@ -35,10 +35,12 @@ int64_t power_of_two_below(int64_t value) {
   return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(value, 1))));
 }
 
-/// Pretrained weights see the data once. Fresh ones repeat small data while that still helps, and
-/// stop at the usual 20 tokens a parameter.
-int64_t default_tokens(const RunConfig& run, DataSize data, int64_t parameters) {
+/// Pretrained weights see text once, and few chats up to three times. Fresh ones repeat small data
+/// while that still helps, and stop at the usual 20 tokens a parameter.
+int64_t default_tokens(const RunConfig& run, DataSize data, int64_t parameters,
+                       bool tunes_on_chats) {
   if (!data) return kAssumedTokens;
+  if (tunes_on_chats) return std::clamp<int64_t>(5'000'000, *data, 3 * *data);
   if (run.model.from) return *data;
   return std::min(std::max(*data, std::min<int64_t>(8 * *data, 5'000'000)), 20 * parameters);
 }
@@ -51,7 +53,8 @@ void choose_shape(RunConfig& run, DataSize data, int64_t usual_seq_len) {
   model::ShapeConfig& shape = run.model.shape;
   const int64_t heads = shape.num_attention_heads.value_or(shape.num_key_value_heads.value_or(1));
   shape.hidden_size = shape.hidden_size.value_or(round_up(preset.width, 2 * heads));
-  shape.num_hidden_layers = shape.num_hidden_layers.value_or(preset.layers);
+  if (!run.model.is_recurrent())
+    shape.num_hidden_layers = shape.num_hidden_layers.value_or(preset.layers);
 
   int64_t seq_len = preset.seq_len;
   if (run.model.from) seq_len = std::clamp<int64_t>(power_of_two_below(tokens / 64), seq_len, 1024);
@@ -62,18 +65,21 @@ void choose_shape(RunConfig& run, DataSize data, int64_t usual_seq_len) {
   shape.max_position_embeddings = shape.max_position_embeddings.value_or(seq_len);
 }
 
-void choose_length(RunConfig& run, DataSize data, int64_t rows_per_epoch, int64_t parameters) {
+void choose_length(RunConfig& run, DataSize data, int64_t rows_per_epoch, int64_t parameters,
+                   bool tunes_on_chats) {
   TrainConfig& train = run.train;
   const int64_t seq_len = train.seq_len.value();
-  const int64_t usual_tokens = default_tokens(run, data, parameters);
+  const int64_t usual_tokens = default_tokens(run, data, parameters, tunes_on_chats);
   // Both the batch and the number of steps grow as the root of the tokens.
   const int64_t step_tokens =
       power_of_two_below(static_cast<int64_t>(1.5 * std::sqrt(usual_tokens)));
   const int64_t rows = train.batch_size.value_or(ceil_div(step_tokens, seq_len));
   train.batch_size = rows;
 
+  const int64_t usual_steps = tunes_on_chats ? std::max<int64_t>(usual_tokens / (rows * seq_len), 1)
+                                             : ceil_div(usual_tokens, rows * seq_len);
   const char* key = "train.steps";
-  auto steps = static_cast<double>(train.steps.value_or(ceil_div(usual_tokens, rows * seq_len)));
+  auto steps = static_cast<double>(train.steps.value_or(usual_steps));
   if (train.tokens) {
     key = "train.tokens";
     steps = std::ceil(static_cast<double>(*train.tokens) / static_cast<double>(rows * seq_len));
@@ -96,9 +102,10 @@ void choose_length(RunConfig& run, DataSize data, int64_t rows_per_epoch, int64_
 
 optim::Rates default_rates(const RunConfig& run, const model::Shape& shape) {
   // Under muP the rate is that of the base width.
-  const double width = std::max(static_cast<double>(shape.width) / shape.widening, 128.0);
+  const double width = std::max(static_cast<double>(shape.width) / shape.mup.widening, 128.0);
   // Passes near the published rates of models from 128 to 4096 wide.
-  return {.adamw = 3e-3 * std::pow(128 / width, 2.0 / 3), .scale = run.model.from ? 0.1 : 1};
+  return {.adamw = 3e-3 * std::pow(128 / width, 2.0 / 3),
+          .scale = run.model.from && !shape.lora ? 0.1 : 1};
 }
 
 void choose_validation(RunConfig& run, int64_t valid_tokens) {

@@ -15,7 +15,8 @@ using DataSize = std::optional<int64_t>;
 void choose_shape(RunConfig& run, DataSize data, int64_t usual_seq_len);
 
 /// The batch size and the number of steps.
-void choose_length(RunConfig& run, DataSize data, int64_t rows_per_epoch, int64_t parameters);
+void choose_length(RunConfig& run, DataSize data, int64_t rows_per_epoch, int64_t parameters,
+                   bool tunes_on_chats);
 
 /// What the optimizers take their default rates from.
 optim::Rates default_rates(const RunConfig& run, const model::Shape& shape);

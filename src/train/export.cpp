@@ -1,8 +1,11 @@
 #include "train/export.h"
 
+#include "base/error.h"
+#include "model/adapter_files.h"
 #include "parallel/world.h"
 #include "params/tensors.h"
 #include "train/checkpoint_format.h"
+#include "train/model_plan.h"
 
 namespace ingot::train {
 namespace {
@@ -22,44 +25,75 @@ void rebuild_model_files(const Checkpoint& checkpoint, const fs::path& folder) {
   }
   settings.add_override("device=cpu");
   const Plan plan = make_plan(settings);
-  model::ModelToSave model = model_to_save(plan);
+  model::ModelToSave model = model_to_save(plan, 0);
   // The plan has no data, and would pick a tokenizer for a run that had none.
   if (checkpoint.config.at("tokenizer") == "auto") model.tokenizer = nullptr;
   model::write_model_files(folder, model);
 }
 
-void export_weights(const Checkpoint& checkpoint, const fs::path& folder, at::ScalarType type) {
-  const auto weights = checkpoint.open(checkpoint_format::kWeights);
-  const auto state = checkpoint.open(checkpoint_format::kOptimizer);
-  std::vector<params::ParameterSpec> specs;
+/// Empty unless the run has LoRA.
+std::optional<model::AdapterToSave> adapter_of(const Json& config, const Json& findings) {
+  model::LoraConfig keys;
+  config::Keys::of(keys).read(config::from_json(config.value("lora", Json::object()), ""));
+  if (keys.rank == 0) return std::nullopt;
+  const std::string base = config.at("model").at("from");
+  return model::AdapterToSave{findings.value("model_commits", Json::object()).value(base, base),
+                              keys.shape().value(), findings.at(kTrainedBesideAdapters)};
+}
+
+/// Under schedule-free, their averages.
+model::StoredWeights weights_of(const Checkpoint& checkpoint) {
+  const auto live =
+      std::make_shared<params::SlicedFiles>(checkpoint.open(checkpoint_format::kWeights));
+  const auto state =
+      std::make_shared<params::SlicedFiles>(checkpoint.open(checkpoint_format::kOptimizer));
+  model::StoredWeights weights;
   for (const auto& [name, scale] : checkpoint.export_scales.items()) {
-    specs.push_back({.name = name, .shape = weights.shapes().at(name), .export_scale = scale});
+    weights.tensors.push_back(
+        {.name = name, .shape = live->shapes().at(name), .export_scale = scale});
   }
-  model::WeightWriter writer(folder, specs, type);
-  for (const auto& spec : specs) {
-    const auto average = checkpoint.history.averages.find(spec.name);
-    for (const params::Range piece : model::pieces_of(spec)) {
-      const auto read = [&](const params::SlicedFiles& files, const std::string& name) {
-        auto values = tensors::empty({piece.size}, at::kFloat, at::kCPU);
-        files.read({name, spec.shape, piece.first, values});
-        return values;
-      };
-      const auto live = read(weights, spec.name);
-      writer.append(spec,
-                    average == checkpoint.history.averages.end()
-                        ? live
-                        : average->second.of(
-                              live, read(state, optim::state_name(spec.name, optim::kIterate))));
-    }
-  }
-  writer.finish();
+  weights.read = [live, state, &averages = checkpoint.history.averages](
+                     const params::ParameterSpec& spec, params::Range piece) {
+    const auto read = [&](const params::SlicedFiles& files, const std::string& name) {
+      auto values = tensors::empty({piece.size}, at::kFloat, at::kCPU);
+      files.read({name, spec.shape, piece.first, values});
+      return values;
+    };
+    const auto values = read(*live, spec.name);
+    const auto average = averages.find(spec.name);
+    return average == averages.end()
+               ? values
+               : average->second.of(values,
+                                    read(*state, optim::state_name(spec.name, optim::kIterate)));
+  };
+  if (const auto adapter = adapter_of(checkpoint.config, checkpoint.findings))
+    weights.lora_scale = adapter->lora.scale;
+  return weights;
+}
+
+model::StoredWeights weights_of(const model::Decoder& decoder) {
+  const params::Store& store = decoder.store();
+  model::StoredWeights weights{
+      .read = [&store](const params::ParameterSpec& spec, params::Range piece) {
+        return store.collect(store.parameter(spec.name), piece);
+      }};
+  for (const auto& parameter : store.parameters()) weights.tensors.push_back(parameter.spec);
+  if (const auto& lora = decoder.shape().lora) weights.lora_scale = lora->scale;
+  return weights;
+}
+
+void save_adapter(const fs::path& folder, const model::AdapterToSave& adapter,
+                  const params::NamedTensors& tensors) {
+  StagedFolder staged(folder);
+  model::write_adapter(staged.path(), adapter, tensors);
+  staged.commit();
 }
 
 }  // namespace
 
-model::ModelToSave model_to_save(const Plan& plan) {
+model::ModelToSave model_to_save(const Plan& plan, int64_t step) {
   return {
-      .config = plan.config.model,
+      .config = model_at(plan, step),
       .type = scalar_type(plan.config.checkpoint.export_dtype.value()),
       .tokenizer = plan.tokenizer.get(),
       .source = plan.source ? &*plan.source : nullptr,
@@ -72,7 +106,7 @@ void save_model(const fs::path& folder, const Plan& plan, const Trainer& trainer
                 const std::map<std::string, std::string>& extra) {
   parallel::World& world = parallel::world();
   const parallel::World::Patience patience(world);
-  const params::Store& store = trainer.model.store();
+  const model::StoredWeights weights = weights_of(trainer.model);
   // After a failure the leader still takes all the pieces, so that the ranks stay in step.
   std::exception_ptr fault;
   const auto lead = [&](const std::function<void()>& work) {
@@ -86,19 +120,17 @@ void save_model(const fs::path& folder, const Plan& plan, const Trainer& trainer
   std::optional<model::WeightWriter> writer;
   lead([&] {
     const fs::path& place = staged.emplace(folder).path();
-    const model::ModelToSave model = model_to_save(plan);
+    const model::ModelToSave model = model_to_save(plan, trainer.position.step);
     model::write_model_files(place, model);
     for (const auto& [name, content] : extra) OutputFile(place / name).write(content);
-    std::vector<params::ParameterSpec> specs;
-    for (const auto& parameter : store.parameters()) specs.push_back(parameter.spec);
-    writer.emplace(place, specs, model.type);
+    writer.emplace(place, weights.tensors, model.type,
+                   plan.config.checkpoint.export_shard_size.bytes);
   });
   trainer.optimizer.with_final_weights([&] {
-    for (const auto& parameter : store.parameters()) {
-      for (const params::Range piece : model::pieces_of(parameter.spec)) {
-        const auto values = store.collect(parameter, piece);
-        lead([&] { writer->append(parameter.spec, values); });
-      }
+    for (const auto& spec : weights.tensors) {
+      if (model::is_adapter(spec.name)) continue;
+      weights.merged_pieces(
+          spec, [&](const at::Tensor& values) { lead([&] { writer->append(spec, values); }); });
       // Or the other replicas would wait for the whole model in one collective.
       world.barrier();
     }
@@ -112,6 +144,20 @@ void save_model(const fs::path& folder, const Plan& plan, const Trainer& trainer
   });
 }
 
+void save_final_model(const RunFolder& folder, const Plan& plan, const Trainer& trainer) {
+  if (const auto adapter = adapter_of(config::to_json(plan.resolved()), plan.findings)) {
+    parallel::World& world = parallel::world();
+    const parallel::World::Patience patience(world);
+    params::NamedTensors tensors;
+    trainer.optimizer.with_final_weights(
+        [&] { tensors = model::collect_adapter(*adapter, weights_of(trainer.model)); });
+    world.together([&] {
+      if (world.leads()) save_adapter(folder.adapter(), *adapter, tensors);
+    });
+  }
+  save_model(folder.model(), plan, trainer);
+}
+
 bool is_exported(const Plan& plan, const RunFolder& folder) {
   return fs::exists(folder.model()) &&
          model::ModelFolder(folder.model())
@@ -119,10 +165,12 @@ bool is_exported(const Plan& plan, const RunFolder& folder) {
 }
 
 void export_checkpoint(const Checkpoint& checkpoint, const fs::path& folder,
-                       std::optional<ExportType> type) {
-  if (!type) {
-    const Json& stored = checkpoint.config.at("checkpoint").at("export_dtype");
-    type = config::Codec<ExportType>::read(config::from_json(stored, ""), "");
+                       const ExportConfig& keys) {
+  CheckpointConfig run;
+  for (const auto& key : config::Keys::of(run).list()) {
+    const Json stored = checkpoint.config.at("checkpoint").value(key.name, Json());
+    if (key.name.starts_with("export_") && !stored.is_null())
+      key.read(config::from_json(stored, ""), key.name);
   }
   StagedFolder staged(folder);
   if (const auto files = checkpoint.folder / checkpoint_format::kModelFiles; fs::exists(files)) {
@@ -130,15 +178,33 @@ void export_checkpoint(const Checkpoint& checkpoint, const fs::path& folder,
   } else {
     rebuild_model_files(checkpoint, staged.path());
   }
-  export_weights(checkpoint, staged.path(), scalar_type(*type));
+  const model::StoredWeights weights = weights_of(checkpoint);
+  model::WeightWriter writer(staged.path(), weights.tensors,
+                             scalar_type(keys.type.value_or(run.export_dtype.value())),
+                             keys.shard_size.value_or(run.export_shard_size).bytes);
+  for (const auto& spec : weights.tensors) {
+    if (model::is_adapter(spec.name)) continue;
+    weights.merged_pieces(spec, [&](const at::Tensor& values) { writer.append(spec, values); });
+  }
+  writer.finish();
   staged.commit();
+}
+
+void export_adapter(const Checkpoint& checkpoint, const fs::path& folder) {
+  const auto adapter = adapter_of(checkpoint.config, checkpoint.findings);
+  if (!adapter) {
+    throw InputError({.place = checkpoint.folder.string(),
+                      .cause = "the run has no adapter, since its lora.rank is 0",
+                      .fix = "leave --adapter out"});
+  }
+  save_adapter(folder, *adapter, model::collect_adapter(*adapter, weights_of(checkpoint)));
 }
 
 ModelPath::ModelPath(const fs::path& given) : path_(given) {
   if (!is_checkpoint(given)) return;
   const Checkpoint checkpoint = find_checkpoint(given);
   path_ = temporary_.emplace().path() / "model";
-  export_checkpoint(checkpoint, path_, ExportType::kFp32);
+  export_checkpoint(checkpoint, path_, {.type = ExportType::kFp32});
 }
 
 }  // namespace ingot::train

@@ -9,15 +9,18 @@
 
 namespace ingot::train {
 
-params::Names frozen_tensors(const TrainConfig& train, const std::vector<params::UnitSpec>& units) {
+params::Names frozen_tensors(const RunConfig& run, const std::vector<params::UnitSpec>& units) {
+  const TrainConfig& train = run.train;
   params::Names frozen;
-  if (train.only.empty()) {
+  if (train.only.empty() && run.lora.rank == 0) {
     if (train.only_steps.value > 0) config::warn_idle("train.only_steps", "train.only is empty");
     return frozen;
   }
   std::vector<params::ParameterSpec> all;
   for (const auto& unit : units) all.insert(all.end(), unit.begin(), unit.end());
-  for (const auto& spec : all) frozen.insert(spec.name);
+  for (const auto& spec : all) {
+    if (!model::is_adapter(spec.name)) frozen.insert(spec.name);
+  }
   for (size_t index = 0; index < train.only.size(); ++index) {
     const auto key = fmt::format("train.only.{}", index);
     bool matches = false;

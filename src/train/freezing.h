@@ -10,11 +10,12 @@ namespace ingot::train {
 struct Phase {
   params::Names frozen;
   std::vector<optim::Subject> subjects;
-  model::TokenFlops flops;
+  model::PassFlops flops;
 };
 
-/// The tensors that `train.only` leaves out. A pattern that matches nothing is an InputError.
-params::Names frozen_tensors(const TrainConfig& train, const std::vector<params::UnitSpec>& units);
+/// The tensors that `train.only` leaves out, which LoRA's adapters never are. A pattern that
+/// matches nothing is an InputError.
+params::Names frozen_tensors(const RunConfig& run, const std::vector<params::UnitSpec>& units);
 
 /// One phase, or two under `train.only_steps`. A tensor has the same owner in both.
 std::vector<Phase> phases_of(const RunConfig& run, const Workload& work,

@@ -13,11 +13,19 @@ double shard_traffic(const RunConfig& run, const Workload& work) {
   const auto passes = static_cast<double>(passes_of(run, work.ranks));
   double bytes = 0;
   bool reached = false;
+  const auto loops = model::looped_units(work.shape);
+  const model::RecurrenceConfig& keys = run.recurrence;
+  const auto depth =
+      work.shape.loop
+          ? keys.expected(keys.targets(run.train.steps.value(), run.train.steps.value()))
+          : model::MeanDepth();
   for (size_t unit = 0; unit < units.size(); ++unit) {
     reached = reached || units[unit].gradient > 0;
     const bool is_block = unit > 0 && unit + 1 < units.size();
     const bool twice = is_block ? reached : unit == 0 && work.shape.tied;
-    bytes += units[unit].gathered * (run.parallel.reshard ? passes * (twice ? 2 : 1) : 1);
+    const model::MeanDepth runs = loops[unit] ? depth : model::MeanDepth();
+    bytes += units[unit].gathered *
+             (run.parallel.reshard ? passes * (runs.iterations + (twice ? runs.graded : 0)) : 1);
     bytes += units[unit].gradient * (run.parallel.reduce == parallel::Reduce::kMicro ? passes : 1);
   }
   return bytes;

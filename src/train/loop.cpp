@@ -115,7 +115,7 @@ Outcome train_to_end(const Session& session) {
   std::erase(observers, nullptr);
 
   saver.save(session.trainer);
-  if (plan.config.eval.at_start && position.step == 0)
+  if (plan.config.eval.at_start.value() && position.step == 0)
     log.log_start(validate(plan, session.trainer));
   Outcome outcome = Outcome::kStopped;
   try {

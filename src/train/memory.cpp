@@ -196,6 +196,8 @@ MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
       .element_bytes = compute_bytes(run),
       .recompute = train.recompute.value_or(Recompute::none()),
       .portable = !work.device.is_cpu() || run.runtime.kernels == ops::Kernels::kPortable,
+      .graded_iterations =
+          shape.loop ? std::min(run.recurrence.mean.value(), run.recurrence.backprop.value()) : 1,
   };
   const auto fits = [&](int64_t rows) {
     pass.tokens = rows * seq_len;

@@ -129,7 +129,9 @@ void MetricsLog::after_step(StepEvent& event) {
       {"loss", run.log.mean ? sums_.loss / sums_.steps : result.loss},
       {"loss_max", result.loss_max},
       {"grad_norm", run.log.mean ? sums_.grad_norm / sums_.steps : result.grad_norm},
+      {"clip_factor", result.clip_factor},
       {"lr", result.lr},
+      {"targets", static_cast<int64_t>(result.targets)},
       {"step_seconds", result.seconds + event.data_wait_seconds},
       {"optimizer_seconds", result.optimizer_seconds},
       {"ranks", plan_->work.ranks},
@@ -137,7 +139,7 @@ void MetricsLog::after_step(StepEvent& event) {
   if (run.train.z_loss > 0) line["z_loss"] = result.z_loss;
   if (result.skipped_tensors > 0) line["skipped_tensors"] = result.skipped_tensors;
   for (const Json& fields : {cost_fields(), event.rows.metrics}) line.update(fields);
-  if (!result.activations.is_null()) line.update(result.activations);
+  line.update(result.fields);
   if (plan_->rows->pads()) line.update(padding_fields());
   line.update(event.extra);
   line.update(annotations_);

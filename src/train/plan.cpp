@@ -11,39 +11,13 @@
 #include "base/units.h"
 #include "config/changes.h"
 #include "data/catalog.h"
-#include "model/decoder.h"
 #include "parallel/world.h"
 #include "train/defaults.h"
+#include "train/model_plan.h"
 #include "train/validator.h"
 
 namespace ingot::train {
 namespace {
-
-/// Puts the source model's config.json beneath what the user set.
-void open_source(const config::Value& given, Plan& plan) {
-  const model::ModelConfig& named = plan.config.model;
-  if (named.from && named.config) {
-    throw InputError({.key = "model.config",
-                      .cause = "model.from is set too, and brings its own shape",
-                      .fix = "keep model.from for its weights, or model.config for fresh ones"});
-  }
-  const auto name = named.from ? named.from : named.config;
-  if (!name) return;
-  RunConfig defaults{
-      .model = plan.source.emplace(name->source, /*weights=*/named.from.has_value()).config()};
-  if (const auto dropout = plan.source->fields().value("attention_dropout", Json());
-      dropout.is_number() && dropout > 0) {
-    console::warn(fmt::format("{}: its attention_dropout is not applied", name->source));
-  }
-  model::ShapeConfig& shape = defaults.model.shape;
-  if (given.find("model.rope_parameters") != nullptr) shape.rope_scaling.reset();
-  const auto stored = config::Keys::of(shape).write();
-  plan.config = read_run_config(given, defaults);
-  // Here `auto` means the source's value.
-  for (const auto& key : config::Keys::of(plan.config.model.shape).list()) {
-    if (key.write().is("auto")) key.read(*stored.find(key.name), key.name);
-  }
-}
 
 void choose_tokenizer(const data::Catalog& catalog, Plan& plan) {
   RunConfig& run = plan.config;
@@ -100,32 +74,10 @@ int64_t exact_rows_per_epoch(Plan& plan) {
   return counted[basis];
 }
 
-/// A source model's context grows to what it is trained on; one that the user set must suffice.
-void check_context(const config::Value& given, RunConfig& run) {
-  auto& context = run.model.shape.max_position_embeddings;
-  const int64_t seq_len = run.train.seq_len.value();
-  if (seq_len <= context.value()) return;
-  const auto cause = fmt::format("rows of {} tokens are longer than the model's context of {}",
-                                 seq_len, context.value());
-  if (const auto* set = given.find("model.max_position_embeddings");
-      set != nullptr && !set->is("auto")) {
-    throw InputError({.key = "train.seq_len",
-                      .cause = cause,
-                      .fix = "shorten them, or raise model.max_position_embeddings"});
-  }
-  console::warn(cause + ", which is raised to match");
-  // The context is also the default of this field, which must keep its meaning.
-  if (auto& scaling = run.model.shape.rope_scaling;
-      scaling && !scaling->original_max_position_embeddings) {
-    scaling->original_max_position_embeddings = context;
-  }
-  context = seq_len;
-}
-
 void check_keys_agree(const Plan& plan) {
   const RunConfig& run = plan.config;
   if (plan.dataset && plan.validation.tokens() == 0 &&
-      (run.checkpoint.best || (run.eval.at_start && plan.scored_tokens() == 0))) {
+      (run.checkpoint.best || (run.eval.at_start.value() && plan.scored_tokens() == 0))) {
     throw InputError({.key = run.checkpoint.best ? "checkpoint.best" : "eval.at_start",
                       .cause = "the run has no validation data",
                       .fix = "set data.valid to a file or a fraction"});
@@ -171,12 +123,18 @@ void settle_training(Plan& plan) {
   RunConfig& run = plan.config;
   Workload& work = plan.work;
   run.train.only_steps = {static_cast<double>(run.train.only_steps.steps(plan.steps()))};
-  const auto frozen = frozen_tensors(run.train, work.units);
+  const auto frozen = frozen_tensors(run, work.units);
   if (!run.train.thaws()) work.frozen = frozen;
   std::vector<params::ParameterSpec> trained;
   for (const auto& unit : work.units) {
     std::ranges::copy_if(unit, std::back_inserter(trained),
                          [&](const auto& spec) { return !work.frozen.contains(spec.name); });
+  }
+  if (work.shape.lora) {
+    Json& names = plan.findings[kTrainedBesideAdapters] = Json::array();
+    for (const auto& spec : trained) {
+      if (!model::is_adapter(spec.name)) names.push_back(spec.name);
+    }
   }
   if (plan.runtime.weight_type != run.weight_type()) {
     plan.runtime.weight_type = run.weight_type();
@@ -188,8 +146,9 @@ void settle_training(Plan& plan) {
 }
 
 Json choices_between(const config::Value& before, RunConfig& after) {
-  // Under `auto` these are only the optimizer's defaults.
-  const std::set<std::string> fixed{"optim.eps", "optim.weight_decay", "optim.nesterov"};
+  // Under `auto` these are only defaults, and no news.
+  const std::set<std::string> fixed{"optim.eps", "optim.weight_decay", "optim.nesterov",
+                                    "eval.at_start"};
   Json chosen = Json::object();
   for (const auto& key : config::Keys::of(after).list()) {
     const auto value = key.write();
@@ -212,7 +171,7 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
             .imagined = site.device_bytes.has_value(),
             .findings = findings};
   plan.config.parallel.mesh(site.ranks);
-  open_source(settings.root(), plan);
+  open_source(settings.root(), site.fetches_weights, plan);
   RunConfig& run = plan.config;
   const auto before = plan.resolved();
   const bool length_given = run.train.tokens || run.train.epochs;
@@ -228,23 +187,19 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
 
   DataSize data = plan.dataset ? DataSize(plan.dataset->train_tokens()) : std::nullopt;
   choose_shape(run, data, plan.dataset ? plan.dataset->usual_seq_len() : 0);
-  run.model.shape.unify_rope();
-  check_context(settings.root(), run);
-  Workload& work = plan.work = {.shape = run.model.shape.settle(),
-                                .device = plan.runtime.device,
-                                .ranks = site.ranks,
-                                .available = plan.runtime.memory_bytes};
-  run.model.mup.apply(work.shape);
-  work.units = model::Decoder::parameters(work.shape);
-  if (run.model.from) plan.source.value().check_weights(work.units);
+  Workload& work = plan.work = {
+      .device = plan.runtime.device, .ranks = site.ranks, .available = plan.runtime.memory_bytes};
+  settle_model(settings.root(), plan);
 
   if (plan.dataset) {
     plan.rows = plan.dataset->train_rows(run.train.seq_len.value(), run.seed);
     if (plan.rows->pads()) data = plan.rows->rows_per_epoch() * plan.rows->seq_len();
   }
   open_validation(plan);
+  const bool tunes_on_chats = run.model.from && plan.dataset && plan.dataset->chat_style();
   choose_length(run, data, plan.rows && run.train.epochs ? exact_rows_per_epoch(plan) : 0,
-                params::parameter_count(work.units));
+                params::parameter_count(work.units), tunes_on_chats);
+  run.eval.at_start = run.eval.at_start.value_or(tunes_on_chats && plan.validation.tokens() > 0);
   choose_validation(run, plan.scored_tokens());
   settle_schedule(plan);
   check_keys_agree(plan);
@@ -268,6 +223,13 @@ data::Dealing Plan::dealing() const {
 
 const Phase& Plan::phase_at(int64_t step) const {
   return step <= config.train.only_steps.steps(steps()) ? phases.front() : phases.back();
+}
+
+model::TokenFlops Plan::token_flops(int64_t step) const {
+  const model::RecurrenceConfig& keys = config.recurrence;
+  const auto depth =
+      work.shape.loop ? keys.expected(keys.targets(step, steps())) : model::MeanDepth();
+  return phase_at(step).flops.total(depth.iterations, depth.graded);
 }
 
 void Plan::require_memory() const { train::require_memory(config, memory, work); }

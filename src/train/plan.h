@@ -18,6 +18,9 @@
 
 namespace ingot::train {
 
+/// In Plan::findings: the tensors of the base that a LoRA run trains too.
+inline constexpr const char* kTrainedBesideAdapters = "trained_beside_adapters";
+
 /// A run with its inputs opened and checked and every `auto` chosen. No weight is allocated, and
 /// nothing is written but caches.
 struct Plan {
@@ -35,7 +38,8 @@ struct Plan {
   ValidationSet validation;
   ValidationSet train_sample;  // of eval.train_rows
   tasks::Suite tasks;
-  bool has_source_tokens = false;  // ids mean what they do in `source`
+  std::vector<std::string> fresh_tensors;  // that options add to model.from
+  bool has_source_tokens = false;          // ids mean what they do in `source`
   /// What planning found out that a resume must not find again: hub revisions, counted rows, the
   /// start of the schedule, and the steps that it keeps.
   Json findings = Json::object();
@@ -63,8 +67,8 @@ struct Plan {
   std::vector<int64_t> kept_steps() const {
     return findings.value("kept_steps", std::vector<int64_t>());
   }
-  /// Of training on one token in that step.
-  model::TokenFlops token_flops(int64_t step) const { return phase_at(step).flops; }
+  /// Of training on one token in that step, at the depth that is to be expected.
+  model::TokenFlops token_flops(int64_t step) const;
   /// An InputError, with settings that would fit, if the device has too little memory.
   void require_memory() const;
 
@@ -79,6 +83,7 @@ struct Site {
   int64_t ranks = 1;
   parallel::Seat seat;
   std::optional<double> device_bytes;  // of an imagined device for each rank
+  bool fetches_weights = true;         // of a model on the hub
 
   /// That of this process.
   static Site here();

@@ -19,7 +19,7 @@ namespace {
 
 /// The run replaces its models and prunes its checkpoints, so it cannot take its inputs from there.
 void refuse_within(const RunFolder& folder, const char* key, const fs::path& input) {
-  for (const auto& own : {folder.model(), folder.best(), folder.checkpoints()}) {
+  for (const auto& own : {folder.model(), folder.adapter(), folder.best(), folder.checkpoints()}) {
     const auto relative =
         fs::weakly_canonical(input).lexically_relative(fs::weakly_canonical(fs::absolute(own)));
     if (relative.empty() || *relative.begin() == "..") continue;
@@ -138,7 +138,7 @@ Outcome run_from(const Start& start, RunFolder& folder, const RunOptions& option
   take_over(folder, plan, trainer.position.step, options.restart, preflight);
 
   if (complete) {
-    save_model(folder.model(), plan, trainer);
+    save_final_model(folder, plan, trainer);
   } else if (train_to_end({plan, folder, trainer, loader, *profiler,
                            checkpoint ? checkpoint->log : Json(), branches}) == Outcome::kStopped) {
     console::note(fmt::format("Stopped and saved at step {} of {}. Run it again to go on.",

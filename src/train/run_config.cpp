@@ -36,6 +36,8 @@ void TrainConfig::describe(config::Keys& key) {
   key("only", only,
       "Regular expressions for tensor names. If any is given, the other tensors are frozen.");
   key("only_steps", only_steps, "After this long, all tensors are trained; 0 is never.");
+  key("window", window,
+      "Lets attention's window grow during the run. Setting any of its keys turns it on.");
 }
 
 void LogConfig::describe(config::Keys& key) {
@@ -82,6 +84,8 @@ void RunConfig::describe(config::Keys& key) {
   runtime.describe_machine(key);
   text.describe(key);
   key.section("model", model);
+  key.section("recurrence", recurrence);
+  key.section("lora", lora);
   key.section("data", data);
   key.section("train", train);
   runtime.describe_arithmetic(key);
@@ -105,7 +109,9 @@ fs::path RunConfig::folder() const {
 
 RunConfig read_run_config(const config::Value& given, RunConfig defaults) {
   RunConfig run = std::move(defaults);
-  config::Keys::of(run).read(given);
+  config::Value spelled = given;
+  if (const auto* model = given.find("model")) spelled["model"] = model::respelled(*model);
+  config::Keys::of(run).read(spelled);
   const auto when = [&](std::string_view name, bool is_set) {
     const config::Value* value = given.find(name);
     return is_set && value != nullptr ? value->origin.order : -1;

@@ -6,9 +6,12 @@
 
 #include "config/keys.h"
 #include "data/data_config.h"
+#include "model/lora.h"
 #include "model/model_config.h"
 #include "model/recompute.h"
+#include "model/recurrence.h"
 #include "model/vocabulary.h"
+#include "model/window_schedule.h"
 #include "ops/runtime.h"
 #include "optim/optim_config.h"
 #include "optim/schedule.h"
@@ -33,6 +36,7 @@ struct TrainConfig {
   config::Auto<int64_t> loss_chunk;
   std::vector<std::string> only;
   config::Length only_steps;
+  std::optional<model::WindowSchedule> window;
 
   void describe(config::Keys& key);
 
@@ -71,6 +75,8 @@ struct RunConfig {
   ops::RuntimeConfig runtime;
   model::TokenizerConfig text;
   model::ModelConfig model;
+  model::RecurrenceConfig recurrence;
+  model::LoraConfig lora;
   data::DataConfig data;
   TrainConfig train;
   optim::OptimConfig optim;

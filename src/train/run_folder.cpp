@@ -92,7 +92,7 @@ void RunFolder::claim() {
 
 void RunFolder::clear() const {
   remove_folder_atomically(model());
-  for (const auto& folder : {checkpoints(), best(), traces(), memory()})
+  for (const auto& folder : {checkpoints(), adapter(), best(), traces(), memory()})
     remove_folder_atomically(folder);
   for (const auto& file : {metrics(), tensor_stats(), preflight()}) fs::remove(file);
   report::remove_logs(path_);

@@ -20,6 +20,7 @@ class RunFolder {
   fs::path preflight() const { return path_ / "preflight.json"; }
   fs::path checkpoints() const { return path_ / "checkpoints"; }
   fs::path model() const { return path_ / "model"; }
+  fs::path adapter() const { return path_ / "adapter"; }
   fs::path best() const { return path_ / "best"; }
   fs::path metrics() const { return path_ / "metrics.jsonl"; }
   fs::path tensor_stats() const { return path_ / "tensor_stats.jsonl"; }

@@ -62,7 +62,7 @@ void Saver::after_step(StepEvent& event) {
   }
   save(event.trainer);
   if (event.last || event.stopping || !plan_->config.checkpoint.async) wait();
-  if (event.last) save_model(folder_->model(), *plan_, event.trainer);
+  if (event.last) save_final_model(*folder_, *plan_, event.trainer);
 }
 
 void Saver::save(const Trainer& trainer) {

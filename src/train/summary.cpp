@@ -2,6 +2,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <cctype>
+#include <set>
+
 #include "base/units.h"
 #include "ops/device.h"
 #include "train/layouts.h"
@@ -18,10 +21,27 @@ std::string plural(int64_t number, std::string_view noun) {
 std::string model_line(const Plan& plan) {
   const model::Shape& shape = plan.work.shape;
   const model::ModelConfig& model = plan.config.model;
+  const auto depth =
+      shape.loop ? fmt::format("{} + {} in a loop + {}", shape.loop->first,
+                               shape.loop->end - shape.loop->first, shape.depth() - shape.loop->end)
+                 : std::to_string(shape.depth());
   return fmt::format("model    {}, {} parameters: depth {}, width {}, heads {}, vocabulary {}; {}",
-                     model.arch, counted(params::parameter_count(plan.work.units)), shape.layers,
+                     model.arch, counted(params::parameter_count(plan.work.units)), depth,
                      shape.width, shape.heads, shape.vocab,
                      model.from ? "from " + model.from->source : "fresh weights");
+}
+
+/// Those that differ only in their block's number stand for each other.
+std::string kinds_of(const std::vector<std::string>& tensors) {
+  std::set<std::string> seen;
+  std::vector<std::string> firsts;
+  for (const auto& name : tensors) {
+    auto parts = config::split_path(name);
+    std::erase_if(parts, [](const std::string& part) { return std::isdigit(part.front()) != 0; });
+    if (seen.insert(fmt::format("{}", fmt::join(parts, "."))).second) firsts.push_back(name);
+  }
+  return fmt::format("{}{}", fmt::join(firsts, ", "),
+                     firsts.size() < tensors.size() ? ", and their like in the other blocks" : "");
 }
 
 std::string length_line(const Plan& plan) {
@@ -86,6 +106,13 @@ std::string machine_line(const Plan& plan) {
 
 std::string Plan::summary() const {
   std::vector<std::string> lines{model_line(*this)};
+  if (!fresh_tensors.empty())
+    lines.push_back("fresh    " + wrap_words(kinds_of(fresh_tensors), /*indent=*/9));
+  if (const model::Family& saved = config.model.saved_family(); !saved.code.empty()) {
+    lines.push_back(fmt::format(
+        "export   as {}, for which transformers has no class: load it with trust_remote_code=True",
+        saved.model_type));
+  }
   if (rows) {
     for (const auto& line : rows->summary()) lines.push_back("data     " + line);
     lines.push_back("data     " + validation.summary());

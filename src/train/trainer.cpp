@@ -7,25 +7,40 @@
 #include <cmath>
 
 #include "base/stopwatch.h"
+#include "base/units.h"
 #include "optim/norms.h"
 #include "parallel/world.h"
+#include "train/micro_batches.h"
 
 namespace ingot::train {
 namespace {
 
-/// From the sums [passes, 2] of this rank's micro-batches, and the targets of all ranks.
-StepResult mean_losses(const at::Tensor& sums, const std::vector<data::Batch>& batches,
-                       double targets) {
+/// From the sums [passes, 2] of this rank's passes, their targets, and those of all ranks.
+StepResult mean_losses(const at::Tensor& sums, const std::vector<double>& counts, double targets) {
   const auto parts = sums.accessor<double, 2>();
   std::vector<double> own{0, 0, std::nan("")};
-  for (int64_t batch = 0; batch < std::ssize(batches); ++batch) {
-    own[0] += parts[batch][0];
-    own[1] += parts[batch][1];
-    own[2] =
-        std::fmax(own[2], parts[batch][0] / static_cast<double>(batches[batch].counted_targets()));
+  for (int64_t pass = 0; pass < std::ssize(counts); ++pass) {
+    own[0] += parts[pass][0];
+    own[1] += parts[pass][1];
+    own[2] = std::fmax(own[2], parts[pass][0] / counts[pass]);
   }
   const auto all = parallel::world().share(own);
-  return {.loss = all.sum(0) / targets, .loss_max = all.max(2), .z_loss = all.sum(1) / targets};
+  return {.loss = all.sum(0) / targets,
+          .loss_max = all.max(2),
+          .z_loss = all.sum(1) / targets,
+          .targets = targets};
+}
+
+double step_flops(const Plan& plan, int64_t step, const std::vector<model::Depth>& depths) {
+  double flops = 0;
+  const int64_t draws = std::ssize(depths);
+  for (int64_t draw = 0; draw < draws; ++draw) {
+    const int64_t rows = ceil_div(plan.config.train.batch_size.value() - draw, draws);
+    const auto per_token = plan.phase_at(step).flops.total(
+        static_cast<double>(depths[draw].iterations), static_cast<double>(depths[draw].graded));
+    flops += per_token.full() * static_cast<double>(rows * plan.config.train.seq_len.value());
+  }
+  return flops;
 }
 
 Json mean_sizes(const model::ActivationSizes& sizes) {
@@ -49,9 +64,16 @@ Trainer::Trainer(const Plan& plan)
       optimizer(plan.config.optim, model.store(), plan.runtime.kernels, plan.config.seed),
       plan_(&plan) {
   model.scoring_chunk = plan.config.train.loss_chunk.value();
+  model.seed = plan.config.seed;
+  if (plan.work.shape.loop) model.iterations = plan.config.recurrence.eval_depths().values.back();
 }
 
-void Trainer::enter_phase(int64_t step) {
+void Trainer::enter(int64_t step) {
+  if (const auto& schedule = plan_->config.train.window) {
+    auto ropes = plan_->work.shape.ropes;
+    for (model::Rope& rope : ropes) rope = schedule->stretched(rope, step);
+    model.set_window(schedule->window(step), std::move(ropes));
+  }
   const Phase& phase = plan_->phase_at(step);
   if (std::exchange(phase_, &phase) == &phase) return;
   model.train_all_but(phase.frozen);
@@ -61,7 +83,7 @@ void Trainer::enter_phase(int64_t step) {
 void Trainer::start_fresh() {
   start_at({});
   if (plan_->config.model.from) {
-    plan_->source.value().load_weights(model.store());
+    plan_->source.value().load_weights(model.store(), plan_->config.seed);
   } else {
     model.store().initialize(plan_->config.seed);
   }
@@ -69,16 +91,28 @@ void Trainer::start_fresh() {
 
 void Trainer::start_at(const Position& start) {
   position = start;
-  enter_phase(position.step);
+  enter(position.step);
 }
 
-StepResult Trainer::find_gradients(const data::Portion& rows, int64_t step) {
+std::vector<model::Depth> Trainer::draw_depths(int64_t step) const {
+  if (!plan_->work.shape.loop) return {{}};
   const RunConfig& run = plan_->config;
-  int64_t counted = 0;
-  for (const auto& batch : rows.batches) counted += batch.counted_targets();
-  const auto load = parallel::world().share(
-      {static_cast<double>(counted), static_cast<double>(rows.batches.size())});
-  const auto passes = static_cast<size_t>(load.max(1));
+  const model::DepthTargets targets = run.recurrence.targets(step, plan_->steps());
+  std::vector<model::Depth> depths(std::min(run.recurrence.draws, run.train.batch_size.value()));
+  for (int64_t draw = 0; draw < std::ssize(depths); ++draw) {
+    depths[draw] = run.recurrence.draw(targets, run.seed, step, draw);
+  }
+  return depths;
+}
+
+StepResult Trainer::find_gradients(const data::Portion& rows, int64_t step,
+                                   const std::vector<model::Depth>& depths) {
+  const RunConfig& run = plan_->config;
+  auto by_draw = micro_batches_by_draw(rows.batches, plan_->dealing(), std::ssize(depths));
+  std::vector<double> own{0};  // the targets, then the passes of each draw
+  for (const auto& batch : rows.batches) own[0] += static_cast<double>(batch.counted_targets());
+  for (const auto& passes : by_draw) own.push_back(static_cast<double>(passes.size()));
+  const auto load = parallel::world().share(own);
   std::optional<model::ActivationSizes> sizes;
   if (run.log.activations && (step % run.log.every == 0 || step == plan_->steps())) sizes.emplace();
   // Each micro-batch is weighted by the targets of the whole step, so gradients simply add up.
@@ -88,25 +122,55 @@ StepResult Trainer::find_gradients(const data::Portion& rows, int64_t step) {
                            .recompute = run.train.recompute.value(),
                            .sizes = sizes ? &*sizes : nullptr};
   model.store().drop_gradients();
-  const data::Batch no_rows;
+  const Random noise = Random(run.seed, "rows").fork(step);
   ops::Tensors sums;
-  for (size_t pass = 0; pass < passes; ++pass) {
-    training.last_pass = pass + 1 == passes;
-    sums.push_back(
-        model.accumulate(pass < rows.batches.size() ? rows.batches[pass] : no_rows, training));
+  std::vector<double> counts;
+  for (size_t draw = 0; draw < depths.size(); ++draw) {
+    // A rank with fewer passes than another makes up for them with empty ones.
+    by_draw[draw].resize(static_cast<size_t>(load.max(draw + 1)));
+    training.depth = depths[draw];
+    for (const MicroBatch& pass : by_draw[draw]) {
+      training.last_pass = &pass == &by_draw[draw].back() && draw + 1 == depths.size();
+      training.row_noise.clear();
+      for (const int64_t row : pass.rows) training.row_noise.push_back(noise.fork(row));
+      sums.push_back(model.accumulate(pass.batch, training));
+      counts.push_back(static_cast<double>(pass.batch.counted_targets()));
+    }
   }
   // The step waits for a GPU only here, so the update runs while the next rows are read.
-  StepResult result = mean_losses(at::stack(sums).cpu(), rows.batches, load.sum(0));
-  if (sizes) result.activations = mean_sizes(*sizes);
+  StepResult result = mean_losses(at::stack(sums).cpu(), counts, load.sum(0));
+  if (sizes) result.fields = mean_sizes(*sizes);
+  if (run.train.window) result.fields["window"] = run.train.window->size(step);
   return result;
+}
+
+void Trainer::account_for_loop(const std::vector<model::Depth>& depths, optim::StepUpdate& update,
+                               StepResult& result) const {
+  const model::RecurrenceConfig& keys = plan_->config.recurrence;
+  const auto mean = [&](int64_t model::Depth::* part) {
+    int64_t sum = 0;
+    for (const model::Depth& depth : depths) sum += depth.*part;
+    return static_cast<double>(sum) / static_cast<double>(depths.size());
+  };
+  const model::DepthTargets targets = keys.targets(update.step, plan_->steps());
+  result.fields.update({{"recurrence", mean(&model::Depth::iterations)},
+                        {"backprop", mean(&model::Depth::graded)},
+                        {"mean_recurrence", targets.mean},
+                        {"max_backprop", targets.backprop}});
+  if (!keys.throttle) return;
+  const double factor = 1 / std::floor(mean(&model::Depth::graded));
+  for (const bool loops : model::looped_units(plan_->work.shape))
+    update.unit_factors.push_back(loops ? factor : 1);
+  result.fields["lr_loop"] = result.lr * factor;
 }
 
 StepResult Trainer::step(const data::Portion& rows, const std::function<void()>& before_update) {
   const RunConfig& run = plan_->config;
   const int64_t step = position.step + 1;
   const Stopwatch clock;
-  enter_phase(step);
-  StepResult result = find_gradients(rows, step);
+  enter(step);
+  const auto depths = draw_depths(step);
+  StepResult result = find_gradients(rows, step, depths);
   const double pass_seconds = clock.seconds();
 
   const Activity activity("optimizer");
@@ -122,14 +186,17 @@ StepResult Trainer::step(const data::Portion& rows, const std::function<void()>&
   const Stopwatch update_clock;
   const double factor = plan_->rate_factor(step);
   const int64_t start = plan_->schedule_start();
-  optimizer.apply({step, step - start, plan_->steps() - start, factor, run.train.clip}, gradients);
+  result.lr = run.optim.base.lr.value() * factor;
+  optim::StepUpdate update{step, step - start, plan_->steps() - start, factor, run.train.clip};
+  if (plan_->work.shape.loop) account_for_loop(depths, update, result);
+  optimizer.apply(update, gradients);
 
   result.grad_norm = gradients.norm;
-  result.lr = run.optim.base.lr.value() * factor;
+  result.clip_factor = update.clip_factor(gradients.norm);
   result.skipped_tensors = std::ssize(gradients.skipped);
   result.seconds = checked_seconds + update_clock.seconds();
   result.optimizer_seconds = result.seconds - pass_seconds;
-  result.flops = plan_->token_flops(step).full() * static_cast<double>(plan_->step_tokens());
+  result.flops = step_flops(*plan_, step, depths);
   position = {
       .step = step,
       .rows = position.rows + run.train.batch_size.value(),

@@ -25,12 +25,14 @@ struct StepResult {
   double loss_max;  // the largest mean of a micro-batch
   double z_loss;    // the mean of the weighted z term
   double grad_norm;
+  double clip_factor;
   double lr;
   int64_t skipped_tensors;
   double seconds;
   double optimizer_seconds;  // the part of those after the backward passes
   double flops;
-  Json activations;  // the `act/` metrics, or null
+  double targets;                // that count, over all ranks
+  Json fields = Json::object();  // the metrics that only some runs have
 };
 
 /// A gradient or a weight has stopped being finite.
@@ -65,8 +67,15 @@ class Trainer {
   Position position;
 
  private:
-  void enter_phase(int64_t step);
-  StepResult find_gradients(const data::Portion& rows, int64_t step);
+  /// Sets what is trained in a step, and its window.
+  void enter(int64_t step);
+  /// One for each draw; a model that is not recurrent has one.
+  std::vector<model::Depth> draw_depths(int64_t step) const;
+  StepResult find_gradients(const data::Portion& rows, int64_t step,
+                            const std::vector<model::Depth>& depths);
+  /// Adds a recurrent model's metrics, and throttles its loop.
+  void account_for_loop(const std::vector<model::Depth>& depths, optim::StepUpdate& update,
+                        StepResult& result) const;
 
   const Plan* plan_;
   const Phase* phase_ = nullptr;

@@ -9,7 +9,7 @@ namespace ingot::train {
 /// The keys under `eval` of a run.
 struct ValidationConfig {
   config::Auto<config::Length> every;
-  bool at_start = false;
+  config::Auto<bool> at_start;
   infer::ScoringConfig scoring;
   int64_t train_rows = 0;
   tasks::NamedTasks tasks;

@@ -56,6 +56,17 @@ struct RunningSoftmax {
   }
 };
 
+void drop_weights(const Attention& args, const QueryBlock& block, int64_t first, int64_t keys,
+                  float* weights) {
+  for (int64_t at = 0; at < block.columns; at += kLanes) {
+    const Words labels = block.labels(args, at);
+    for (int64_t key = 0; key < keys; ++key) {
+      float* cell = weights + key * kQueries + at;
+      store(load(cell) * dropout_factor(args.dropping, labels ^ word(first + key)), cell);
+    }
+  }
+}
+
 void forward(const Attention& args) {
   const Tiling tiling{args};
   Workspace::run(tiling, 3, [&](int64_t task, Workspace& workspace) HWY_ATTR {
@@ -69,8 +80,10 @@ void forward(const Attention& args) {
       for (int64_t first = block.keys_begin; first < block.keys_end(); first += kKeys) {
         const int64_t keys = std::min(kKeys, block.keys_end() - first);
         tiling.score(block, workspace.keys(first), keys, queries, scores);
+        if (args.soft_cap > 0) block.cap(scores, keys, args.soft_cap);
         block.mask(scores, first, keys);
         softmax.absorb(block.columns, scores, keys, out, args.head_dim);
+        if (args.dropping.seeds != nullptr) drop_weights(args, block, first, keys, scores);
         tiling.add_to_queries(block, workspace.values(first), keys, scores, out);
       }
       softmax.normalize(block.columns, out, args.head_dim);

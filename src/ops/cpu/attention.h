@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/cpu/matrix.h"
+#include "ops/cpu/noise.h"
 
 namespace ingot::ops::cpu {
 
@@ -14,8 +14,10 @@ struct Attention {
   const int32_t* positions;  // [N]  a token sees this many before it …
   int64_t window;            // … and at most this many with itself; 0 is no limit
   float scale;
-  Matrix out;       // [N, H * d]
-  float* log_sums;  // [B, H, T]  of each query's scores, to base 2
+  float soft_cap;     // 0 is none
+  Dropping dropping;  // of the probabilities
+  Matrix out;         // [N, H * d]
+  float* log_sums;    // [B, H, T]  of each query's scores, to base 2
 };
 
 struct AttentionGrads {

@@ -23,16 +23,27 @@ PerQuery output_dots(const float* out, const float* out_grad, int64_t count, int
   return dots;
 }
 
-/// Turns scores into probabilities, and the probabilities' gradients into those of the scores.
-void softmax_backward(const QueryBlock& block, const PerQuery& dots, int64_t keys, float* scores,
-                      float* grads) {
+/// Turns scores into probabilities after dropout, and their gradients into those of the scores
+/// before the cap.
+void softmax_backward(const Attention& args, const QueryBlock& block, const PerQuery& dots,
+                      int64_t first, int64_t keys, float* scores, float* grads) {
+  const Dropping dropping = args.dropping;
+  const float cap = args.soft_cap * kLog2E;
   for (int64_t at = 0; at < block.columns; at += kLanes) {
     const Vec log_sum = load(block.log_sums + at, std::min(kLanes, block.count - at));
     const Vec dot = load(&dots[at]);
-    for (int64_t cell = at; cell < keys * kQueries; cell += kQueries) {
-      const Vec probability = power_of_two(load(scores + cell) - log_sum);
-      store(probability, scores + cell);
-      store(probability * (load(grads + cell) - dot), grads + cell);
+    const Words labels = dropping.seeds == nullptr ? word(0) : block.labels(args, at);
+    for (int64_t key = 0; key < keys; ++key) {
+      const int64_t cell = key * kQueries + at;
+      const Vec score = load(scores + cell);
+      const Vec probability = power_of_two(score - log_sum);
+      const Vec kept = dropping.seeds == nullptr
+                           ? splat(1)
+                           : dropout_factor(dropping, labels ^ word(first + key));
+      Vec grad = probability * hn::MulSub(load(grads + cell), kept, dot);
+      if (cap > 0) grad *= soft_cap_slope(score, cap);
+      store(probability * kept, scores + cell);
+      store(grad, grads + cell);
     }
   }
 }
@@ -60,9 +71,10 @@ void run_task(const Tiling& tiling, const AttentionGrads& grads, int64_t task, W
     for (int64_t first = block.keys_begin; first < block.keys_end(); first += kKeys) {
       const int64_t keys = std::min(kKeys, block.keys_end() - first);
       tiling.score(block, workspace.keys(first), keys, queries, scores);
+      if (args.soft_cap > 0) block.cap(scores, keys, args.soft_cap);
       block.mask(scores, first, keys);
       tiling.score(block, workspace.values(first), keys, out_grads, score_grads);
-      softmax_backward(block, dots, keys, scores, score_grads);
+      softmax_backward(args, block, dots, first, keys, scores, score_grads);
       tiling.add_to_queries(block, workspace.keys(first), keys, score_grads, query_grads);
       tiling.add_to_keys(block, score_grads, keys, query_rows, key_grads + first * width);
       tiling.add_to_keys(block, scores, keys, out_grad_rows, value_grads + first * width);

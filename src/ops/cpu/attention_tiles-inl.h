@@ -18,6 +18,7 @@
 #include "base/memory_pool.h"
 #include "base/units.h"
 #include "ops/cpu/attention.h"
+#include "ops/cpu/random-inl.h"
 #include "ops/cpu/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -41,6 +42,21 @@ struct QueryBlock {
   int64_t shared_begin;  // every query sees the keys from here to `begin`
 
   int64_t keys_end() const { return begin + count; }
+
+  /// Replaces each score t by c tanh(t / c), where c is `soft_cap` in the scores' base 2.
+  void cap(float* scores, int64_t keys, float soft_cap) const {
+    for (int64_t key = 0; key < keys; ++key, scores += kQueries) {
+      for (int64_t at = 0; at < columns; at += kLanes) {
+        store(soft_capped(load(scores + at), soft_cap * kLog2E), scores + at);
+      }
+    }
+  }
+
+  /// What dropout knows of the queries from column `at` on. Each key completes it.
+  Words labels(const Attention& args, int64_t at) const {
+    const Words seed = word(args.dropping.seeds[token / args.length]);
+    return scramble(scramble(scramble(seed) ^ word(head)) ^ hn::Iota(kWords, begin + at));
+  }
 
   /// Sets the scores of hidden keys, among `keys` keys from `first`, to minus infinity.
   void mask(float* scores, int64_t first, int64_t keys) const {

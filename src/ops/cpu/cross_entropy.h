@@ -12,6 +12,7 @@ struct CrossEntropy {
   Matrix logits_grad;      // [N, V]  optional; may be `logits`
   float scale;             // the gradient is that of scale * (loss + z_loss * logsumexp^2)
   float z_loss;
+  float soft_cap;  // c turns a logit t into c tanh(t / c); 0 is none
 };
 
 /// Loss and gradient a row at a time, so that the row's three passes stay in the cache.

@@ -6,21 +6,11 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
-#include "ops/cpu/simd-inl.h"
+#include "ops/cpu/random-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::ops::cpu::HWY_NAMESPACE {
 namespace {
-
-constexpr hn::RebindToUnsigned<Floats> kWords;
-using Words = hn::Vec<decltype(kWords)>;
-
-HWY_INLINE Words scramble(Words x) {
-  for (const uint32_t factor : kScrambleFactors) {
-    x = (x ^ hn::ShiftRight<kScrambleShift>(x)) * hn::Set(kWords, factor);
-  }
-  return x ^ hn::ShiftRight<kScrambleShift>(x);
-}
 
 void round_all(const float* from, void* to, int64_t size, uint32_t key) {
   parallel_ranges(size, 1, [&](int64_t begin, int64_t end) HWY_ATTR {
@@ -32,6 +22,16 @@ void round_all(const float* from, void* to, int64_t size, uint32_t key) {
       const Words cut = (hn::BitCast(kWords, value) + noise) & hn::Set(kWords, 0xffff'0000);
       store(hn::IfThenElse(hn::IsNaN(value), value, hn::BitCast(kFloats, cut)),
             static_cast<Bf16*>(to) + at, count);
+    });
+  });
+}
+
+void drop_all(const Matrix& from, const Matrix& to, int64_t length, const Dropping& dropping) {
+  for_rows(from, [&]<class T>(int64_t row, T /*element*/) HWY_ATTR {
+    const Words token = scramble(scramble(word(dropping.seeds[row / length])) ^ word(row % length));
+    for_vectors(from.columns, [&](int64_t at, auto count) HWY_ATTR {
+      const Vec factor = dropout_factor(dropping, token ^ hn::Iota(kWords, at));
+      store(load(from.row<T>(row) + at, count) * factor, to.row<T>(row) + at, count);
     });
   });
 }
@@ -71,6 +71,11 @@ namespace ingot::ops::cpu {
 HWY_EXPORT(round_all);
 HWY_EXPORT(draw_all);
 HWY_EXPORT(shorten_all);
+HWY_EXPORT(drop_all);
+
+void drop(const Matrix& from, const Matrix& to, int64_t length, const Dropping& dropping) {
+  HWY_DYNAMIC_DISPATCH(drop_all)(from, to, length, dropping);
+}
 
 void round_in_place(float* values, int64_t size) {
   HWY_DYNAMIC_DISPATCH(shorten_all)(values, size);

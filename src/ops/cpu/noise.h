@@ -3,6 +3,8 @@
 #include <array>
 #include <cstdint>
 
+#include "ops/cpu/matrix.h"
+
 namespace ingot::ops::cpu {
 
 /// Of the hash behind `ops::scramble`. The factors are below 2^31, so that int64 can hold products.
@@ -16,5 +18,15 @@ void round_stochastically(const float* from, void* to, int64_t size, uint32_t ke
 void round_in_place(float* values, int64_t size);
 
 void fill_normal(float* to, int64_t size, uint64_t key);
+
+/// Dropout, as ops/dropout.h defines it.
+struct Dropping {
+  const int64_t* seeds = nullptr;  // [B]; null is off
+  uint32_t threshold = 0;          // hashes below it are dropped
+  float gain = 1;                  // of what is kept
+};
+
+/// Of [B * length, W].
+void drop(const Matrix& from, const Matrix& to, int64_t length, const Dropping& dropping);
 
 }  // namespace ingot::ops::cpu

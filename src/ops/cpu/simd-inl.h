@@ -112,6 +112,25 @@ HWY_INLINE Vec sigmoid(Vec x) {
   return hn::IfThenElse(x < splat(0), small, splat(1)) / (splat(1) + small);
 }
 
+/// cap * tanh(x / cap). A series serves near 0, where the other form cancels.
+HWY_INLINE Vec soft_capped(Vec x, float cap) {
+  const Vec z = x * splat(1 / cap);
+  const Vec square = z * z;
+  Vec series = splat(62.0F / 2835);
+  for (const float term : {-17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F}) {
+    series = hn::MulAdd(square, series, splat(term));
+  }
+  const Vec small = power_of_two(hn::Abs(z) * splat(-2 * kLog2E));
+  const Vec far = hn::CopySign((splat(1) - small) / (splat(1) + small) * splat(cap), x);
+  return hn::IfThenElse(square < splat(0.09F), x * series, far);
+}
+
+/// The slope of that function, from its value.
+HWY_INLINE Vec soft_cap_slope(Vec capped, float cap) {
+  const Vec tanh = capped * splat(1 / cap);
+  return hn::Max(hn::NegMulAdd(tanh, tanh, splat(1)), splat(0));
+}
+
 }  // namespace ingot::ops::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

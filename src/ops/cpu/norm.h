@@ -4,18 +4,21 @@
 
 namespace ingot::ops::cpu {
 
-struct RmsNormForward {
+struct NormForward {
   Matrix residual;    // [N, D]  fp32
   Matrix branch;      // [N, D]  the type of `normed`; optional
   const float* gain;  // [D]
+  const float* bias;  // [D]     optional
   float eps;
   Matrix stream;  // [N, D]  fp32; without a branch, it is `residual` and is not written
   Matrix normed;  // [N, D]
-  float* scales;  // [N]     1 / sqrt(mean(stream^2) + eps)
+  float* means;   // [N]     if given, each row's mean is subtracted first
+  float* scales;  // [N]     1 / sqrt(mean((stream - mean)^2) + eps)
 };
 
-struct RmsNormBackward {
+struct NormBackward {
   Matrix stream;
+  const float* means;
   const float* scales;
   const float* gain;
   Matrix normed_grad;
@@ -25,7 +28,7 @@ struct RmsNormBackward {
   float* gain_grad;      // added to; optional
 };
 
-void rms_norm(const RmsNormForward& args);
-void rms_norm_backward(const RmsNormBackward& args);
+void norm(const NormForward& args);
+void norm_backward(const NormBackward& args);
 
 }  // namespace ingot::ops::cpu

@@ -1,0 +1,172 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "config/settings.h"
+#include "model/config_fields.h"
+#include "model/recurrent_fields.h"
+
+namespace ingot::model {
+namespace {
+
+using config::Value;
+
+/// Fields that change the function, with the only value that ingot implements. null is always fine.
+const Json& fixed_fields() {
+  static const Json fields{{"add_cross_attention", false},
+                           {"is_causal", true},
+                           {"is_encoder_decoder", false},
+                           {"partial_rotary_factor", 1},
+                           {"pruned_heads", Json::object()},
+                           {"quantization_config", nullptr},
+                           {"rope_interleaved", false},
+                           {"use_bidirectional_attention", false},
+                           {"use_mrope", false},
+                           {"injection_type", "linear"},
+                           {"mlp_class_name", "GatedMLP"},
+                           {"nonlin_name", "SiLU"},
+                           {"norm_class_name", "RMSNorm_llama"},
+                           {"state_init", "like-init"},
+                           {"test_time_noise", 0}};
+  return fields;
+}
+
+void refuse_unimplemented(const Json& fields, const std::string& place) {
+  for (const auto& [name, only] : fixed_fields().items()) {
+    const Json value = fields.value(name, Json());
+    if (value.is_null() || value == only) continue;
+    throw InputError(
+        {.place = place,
+         .key = name,
+         .cause = fmt::format("{} changes what the model computes, and is not implemented",
+                              value.dump().substr(0, 100)),
+         .fix = only.is_null() ? "use the weights as they were before quantization"
+                               : fmt::format("use a model in which it is {}", only.dump())});
+  }
+}
+
+const Family& family_in(const Json& fields, const std::string& place) {
+  const Json type = fields.value("model_type", Json());
+  if (const Family* family = type.is_string() ? family_of_type(type.get<std::string>()) : nullptr)
+    return *family;
+  std::vector<std::string> types;
+  for (const Family& family : families()) types.push_back(family.model_type);
+  throw InputError(
+      {.place = place,
+       .key = "model_type",
+       .cause = fmt::format("ingot has no family {}", type.dump()),
+       .fix = fmt::format("use a model of the family {}", config::alternatives(types))});
+}
+
+std::optional<Value> take(Value& map, const std::string& name) {
+  const auto index = std::ranges::find(map.names, name) - map.names.begin();
+  if (index == std::ssize(map.names)) return std::nullopt;
+  Value value = std::move(map.items[index]);
+  map.names.erase(map.names.begin() + index);
+  map.items.erase(map.items.begin() + index);
+  return value;
+}
+
+void rename_fields(Value& map, const Family& family) {
+  for (const auto& [key, field] : family.renames) {
+    const auto value = take(map, field);
+    const Value* rival = map.find(key);
+    if (value && (rival == nullptr || rival->origin.order <= value->origin.order))
+      map[key] = *value;
+  }
+}
+
+/// Gemma 3 nests one rope for each type of layer.
+void split_ropes(Value& map) {
+  if (map.find("rope_parameters.full_attention") == nullptr &&
+      map.find("rope_parameters.sliding_attention") == nullptr) {
+    return;
+  }
+  if (const auto local = take(map["rope_parameters"], "sliding_attention"))
+    map["rope_local_scaling"] = *local;
+  if (const auto full = take(map["rope_parameters"], "full_attention"))
+    map["rope_parameters"] = *full;
+}
+
+void tidy_ropes(Value& map) {
+  const Value* found = map.find("original_max_position_embeddings");
+  const Value original = found == nullptr ? Value() : *found;
+  for (const char* name : {"rope_scaling", "rope_parameters"}) {
+    if (map.find(name) == nullptr || map[name].kind != Value::Kind::kMap) continue;
+    Value& rope = map[name];
+    const Value* share = rope.find("partial_rotary_factor");
+    if (share != nullptr && config::as_number(*share) == 1) take(rope, "partial_rotary_factor");
+    if (original.kind == Value::Kind::kScalar) rope["original_max_position_embeddings"] = original;
+  }
+}
+
+/// The fields that are keys, and that count in this family.
+Value keys_among(const Value& fields, const config::Keys& keys, const Family& family) {
+  FamilyKeys some_read;
+  const Value of_some = config::Keys::of(some_read).write();
+  auto known = Value::map();
+  for (const auto& key : keys.list()) {
+    const Value* value = fields.find(key.name);
+    if (value == nullptr || (of_some.find(key.name) != nullptr && !family.owns(key.name))) continue;
+    if (value->kind != Value::Kind::kNull || key.type.ends_with("null")) {
+      known[key.name] = *value;
+    } else if (key.type.ends_with("auto")) {
+      known[key.name] = Value::plain("auto");
+    }
+  }
+  return known;
+}
+
+std::optional<std::string> word_at(const Json& fields, const std::string& name,
+                                   const std::string& place) {
+  ModelConfig model;
+  read_keys(config::Keys::of(model), {{name, fields.value(name, Json())}}, place);
+  return name == "block" ? model.shape.loop.block : model.base_model_type;
+}
+
+}  // namespace
+
+config::Value respelled(config::Value keys) {
+  for (const Family& family : families()) rename_fields(keys, family);
+  split_ropes(keys);
+  return keys;
+}
+
+ModelConfig read_config_fields(const Json& fields, const std::string& place, FamilyChoice choice) {
+  const Family& family = family_in(fields, place);
+  refuse_unimplemented(fields, place);
+  const std::string arch = choice.arch.value_or(family.arch);
+  if (family_named(arch).is_preset && !choice.base_model_type) {
+    choice.base_model_type =
+        family.code.empty() ? family.model_type : word_at(fields, "base_model_type", place);
+    if (choice.base_model_type == "llama") choice.base_model_type.reset();
+  }
+  const bool is_recurrent = family.naming == Naming::kRecurrent;
+  if (is_recurrent && !choice.block) choice.block = word_at(fields, "block", place);
+  ModelConfig model = ModelConfig::of(arch, choice.base_model_type, choice.block);
+
+  Value values =
+      config::from_json(is_recurrent ? from_published(fields, place, model.loop) : fields, place);
+  rename_fields(values, family);
+  split_ropes(values);
+  tidy_ropes(values);
+  const auto keys = config::Keys::of(model.shape);
+  read_keys(keys, family.absent_fields);
+  keys.read(keys_among(values, keys, family));
+  model.shape.unify_rope();
+  if (const Value* mup = values.find("mup"); mup != nullptr && !family.code.empty()) {
+    config::Keys::of(model.mup).read(*mup, "mup.");
+  }
+  if (model.is_recurrent()) model.shape.num_hidden_layers.reset();
+  for (const char* size :
+       {"vocab_size", "hidden_size", "max_position_embeddings", "num_hidden_layers"}) {
+    const bool follows = model.is_recurrent() && std::string_view(size) == "num_hidden_layers";
+    if (follows || !keys.write().find(size)->is("auto")) continue;
+    throw InputError(
+        {.place = place, .key = size, .cause = "the field is missing", .fix = "add it"});
+  }
+  return model;
+}
+
+}  // namespace ingot::model

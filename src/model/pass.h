@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "base/random.h"
+#include "model/activation_sizes.h"
+#include "model/tokens.h"
+
+namespace ingot::model {
+
+/// What all parts of the model share in one pass. Cheap to copy.
+struct Pass {
+  const ops::OpSet* ops;
+  at::ScalarType type;  // of products
+  const Tokens* tokens;
+  std::span<const ops::Angles> angles;  // for each of the model's ropes
+  std::span<const Random> row_noise;    // for each row of a batch that is trained on; else empty
+  ops::Keep mlp_keeps = ops::Keep::kProjections;
+  ActivationSizes* sizes = nullptr;
+  size_t visit = 0;  // how many blocks have run before this one
+
+  /// Off outside training. `site` tells a block's dropouts apart.
+  ops::Dropout dropout(double rate, std::string_view site) const;
+  at::Tensor drop(const at::Tensor& x, double rate, std::string_view site) const;
+  /// Of x in any type.
+  at::Tensor normed(const at::Tensor& x, const ops::Norm& norm) const;
+};
+
+}  // namespace ingot::model

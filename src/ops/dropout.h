@@ -1,0 +1,28 @@
+#pragma once
+
+#include "ops/autograd.h"
+#include "ops/cpu/noise.h"
+
+namespace ingot::ops {
+
+/// Zeroes a share of some values and scales up the rest. Which ones is a function of the seed of
+/// the batch's row and the value's place in that row, so it needs no generator.
+struct Dropout {
+  double rate = 0;
+  at::Tensor seeds;  // [B]  int64, on the device
+
+  bool is_on() const { return rate > 0; }
+  /// For CPU kernels.
+  cpu::Dropping dropping() const;
+  /// Of values [B, …] whose other dimensions have these indices, in plain ATen ops.
+  at::Tensor apply(const at::Tensor& values, const Tensors& indices) const;
+};
+
+/// Of x [B * T, W]. Keeps nothing. Both forms drop the same values.
+at::Tensor dropout(const at::Tensor& x, const Dropout& dropout);
+at::Tensor dropout_reference(const at::Tensor& x, const Dropout& dropout);
+
+/// The same outside autograd, in the best form for the device. Returns x itself if dropout is off.
+at::Tensor dropped(const at::Tensor& x, const Dropout& dropout);
+
+}  // namespace ingot::ops

@@ -1,0 +1,202 @@
+#include "train/model_plan.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/console.h"
+#include "base/error.h"
+#include "config/changes.h"
+#include "hub/remote.h"
+#include "model/decoder.h"
+
+namespace ingot::train {
+namespace {
+
+/// The value of a key under `model`, if it was given, and not as auto.
+const config::Value* given_model_key(const config::Value& given, const std::string& name) {
+  const config::Value* value = given.find("model." + name);
+  return value != nullptr && !value->is("auto") ? value : nullptr;
+}
+
+/// A resumed run reads the commit that it began with.
+std::string pinned(const std::string& source, Json& findings) {
+  if (const Json pins = findings.value("model_commits", Json::object()); pins.contains(source))
+    return pins[source];
+  auto name = hub::pin_model(source);
+  if (name != source) findings["model_commits"] = Json::object({{source, name}});
+  return name;
+}
+
+/// A source model's context grows to what it is trained on; one that the user set must suffice.
+void check_context(const config::Value& given, RunConfig& run) {
+  model::ShapeConfig& shape = run.model.shape;
+  auto& context = shape.max_position_embeddings;
+  const int64_t seq_len = run.train.seq_len.value();
+  // That scaling is for sequences beyond the context.
+  if (seq_len <= context.value() ||
+      (shape.rope_scaling && shape.rope_scaling->rope_type == "dynamic"))
+    return;
+  const auto cause = fmt::format("rows of {} tokens are longer than the model's context of {}",
+                                 seq_len, context.value());
+  if (run.model.from && run.model.base().naming == model::Naming::kGpt2) {
+    throw InputError({.key = "train.seq_len",
+                      .cause = cause + ", where its table of positions ends",
+                      .fix = "shorten them"});
+  }
+  if (given_model_key(given, "max_position_embeddings") != nullptr) {
+    throw InputError({.key = "train.seq_len",
+                      .cause = cause,
+                      .fix = "shorten them, or raise model.max_position_embeddings"});
+  }
+  console::warn(cause + ", which is raised to match");
+  // The context is also the default of this field, which must keep its meaning.
+  for (auto* scaling : {&shape.rope_scaling, &shape.family.rope_local_scaling}) {
+    if (*scaling && !(*scaling)->original_max_position_embeddings) {
+      (*scaling)->original_max_position_embeddings = context;
+    }
+  }
+  context = seq_len;
+}
+
+void settle_recurrence(RunConfig& run) {
+  model::RecurrenceConfig& keys = run.recurrence;
+  if (!run.model.is_recurrent()) {
+    model::refuse_recurrence_keys(config::changed_keys(keys));
+    return;
+  }
+  model::LoopFields& loop = run.model.loop;
+  keys.mean = loop.mean = keys.mean.value_or(loop.mean);
+  keys.backprop = loop.backprop = keys.backprop.value_or(loop.backprop);
+  if (keys.state_std) loop.state_std = keys.state_std;
+}
+
+/// The tensors that options have added to the source's. No other may be missing from its files.
+params::Names added_tensors(const Plan& plan) {
+  model::ModelConfig own = plan.source.value().config();
+  const model::ShapeConfig& wanted = plan.config.model.shape;
+  if (own.base().naming != plan.work.shape.naming) return {};
+  own.shape.num_hidden_layers = wanted.num_hidden_layers;
+  own.shape.loop.prelude_layers = wanted.loop.prelude_layers;
+  own.shape.loop.core_layers = wanted.loop.core_layers;
+  own.shape.loop.coda_layers = wanted.loop.coda_layers;
+  own.shape.tie_word_embeddings = wanted.tie_word_embeddings;
+  params::Names added;
+  for (const auto& unit : plan.work.units) {
+    for (const auto& spec : unit) added.insert(spec.name);
+  }
+  for (const auto& unit : model::Decoder::parameters(own.settle())) {
+    for (const auto& spec : unit) added.erase(spec.name);
+  }
+  return added;
+}
+
+void refuse_lora_misfits(const RunConfig& run) {
+  const auto refuse = [](const char* cause, const char* fix) {
+    throw InputError({.key = "lora.rank", .cause = cause, .fix = fix});
+  };
+  if (!run.model.from) refuse("LoRA adapts a trained model, and there is none", "set model.from");
+  if (run.model.mup.base_width)
+    refuse("an adapter cannot hold muP's multipliers", "remove model.mup");
+  if (run.train.only_steps.value > 0) {
+    refuse("LoRA's base stays frozen, but train.only_steps would thaw it", "remove one of the two");
+  }
+}
+
+void check_adapters(const Plan& plan, const model::LoraShape& lora) {
+  for (size_t index = 0; index < lora.match.size(); ++index) {
+    const auto is_its = [&](const params::ParameterSpec& spec) {
+      return model::is_adapter(spec.name) &&
+             model::adapts({.match = {lora.match[index]}}, model::module_of(spec.name));
+    };
+    if (std::ranges::any_of(plan.work.units,
+                            [&](const auto& unit) { return std::ranges::any_of(unit, is_its); }))
+      continue;
+    throw InputError(
+        {.key = fmt::format("lora.match.{}", index),
+         .cause = fmt::format("no projection's name matches {:?}", lora.match[index]),
+         .fix =
+             "give a regular expression for the matrices of the blocks; `ingot plan` lists them"});
+  }
+}
+
+void check_source_weights(Plan& plan) {
+  plan.fresh_tensors = plan.source.value().check_weights(plan.work.units, added_tensors(plan));
+  std::erase_if(plan.fresh_tensors, model::is_adapter);
+  if (!plan.work.shape.lora || plan.fresh_tensors.empty()) return;
+  throw InputError(
+      {.key = "lora.rank",
+       .cause = fmt::format("an adapter cannot add {} to its base", plan.fresh_tensors.front()),
+       .fix = "train without LoRA, or use train.only to freeze the rest"});
+}
+
+}  // namespace
+
+void open_source(const config::Value& given, bool fetch_weights, Plan& plan) {
+  const model::ModelConfig named = plan.config.model;
+  if (named.from && named.config) {
+    throw InputError({.key = "model.config",
+                      .cause = "model.from is set too, and brings its own shape",
+                      .fix = "keep model.from for its weights, or model.config for fresh ones"});
+  }
+  const auto name = named.from ? named.from : named.config;
+  if (!name) {
+    plan.config =
+        read_run_config(given, {.model = model::ModelConfig::of(named.arch, named.base_model_type,
+                                                                named.shape.loop.block)});
+    return;
+  }
+  model::FamilyChoice choice{.base_model_type = named.base_model_type,
+                             .block = named.shape.loop.block};
+  if (given_model_key(given, "arch") != nullptr) choice.arch = named.arch;
+  const auto source = pinned(name->source, plan.findings);
+  // A model that ingot cannot run is refused before its weights are fetched.
+  RunConfig defaults{.model = plan.source.emplace(source, /*weights=*/false).config(choice)};
+  if (named.from && fetch_weights) defaults.model = plan.source.emplace(source).config(choice);
+
+  model::ShapeConfig& shape = defaults.model.shape;
+  if (named.shape.rope_parameters) shape.rope_scaling.reset();
+  const auto stored = config::Keys::of(shape).write();
+  plan.config = read_run_config(given, defaults);
+  // For these, `auto` means the source's value.
+  config::Keys sizes;
+  plan.config.model.shape.describe_common(sizes);
+  for (const auto& key : sizes.list()) {
+    if (key.write().is("auto")) key.read(*stored.find(key.name), key.name);
+  }
+}
+
+void settle_model(const config::Value& given, Plan& plan) {
+  RunConfig& run = plan.config;
+  Workload& work = plan.work;
+  run.model.shape.unify_rope();
+  check_context(given, run);
+  settle_recurrence(run);
+  work.shape = run.model.settle();
+  run.recurrence.state_std = work.shape.loop ? run.model.loop.state_std : std::nullopt;
+  run.model.mup.warn_of_idle_keys();
+  if (run.train.window) run.train.window->settle(run.train.seq_len.value(), work.shape.ropes);
+  work.shape.lora = run.lora.shape();
+  if (work.shape.lora) refuse_lora_misfits(run);
+  work.units = model::Decoder::parameters(work.shape);
+  if (work.shape.lora) check_adapters(plan, *work.shape.lora);
+  if (run.model.from && plan.source.value().has_fetched_weights()) check_source_weights(plan);
+}
+
+model::ModelConfig model_at(const Plan& plan, int64_t step) {
+  model::ModelConfig model = plan.config.model;
+  const auto& window = plan.config.train.window;
+  if (!window || !window->yarn || window->size(step) == window->start) return model;
+  const model::Shape& shape = plan.work.shape;
+  const auto scaling = [&](size_t rope, double theta) {
+    return model::scaling_for(window->stretched(shape.ropes.at(rope), step), theta, shape.context);
+  };
+  model.shape.rope_scaling = scaling(0, model.shape.rope_theta);
+  if (auto& family = model.shape.family; family.rope_local_base_freq) {
+    family.rope_local_scaling = scaling(1, *family.rope_local_base_freq);
+  }
+  return model;
+}
+
+}  // namespace ingot::train
