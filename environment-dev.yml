@@ -27,7 +27,7 @@ dependencies:
   - cxx-compiler=2.0  # torch.compile builds its kernels with it
   - pip
   - pip:
-      - peft==0.22.*  # conda-forge's is older than transformers 5
+      - peft==0.22.*  # conda-forge's is several releases behind
       # conda-forge's builds of these need an older protobuf than its PyTorch does.
       - tensorboard==2.22.*
       - wandb==0.32.*

@@ -94,7 +94,7 @@ std::optional<fs::path> ModelCache::ref() const {
 std::optional<std::string> ModelCache::commit() const {
   if (name_.is_fixed()) return name_.revision;
   const auto file = ref();
-  const auto commit = file ? content_or_nothing(*file).substr(0, 40) : "";
+  auto commit = file ? content_or_nothing(*file).substr(0, 40) : "";
   if (!is_hash(commit, 40)) return std::nullopt;
   return commit;
 }
