@@ -4,7 +4,8 @@
 # files of a folder are compiled a few at a time, as one. Names that are private to a file must
 # therefore be unique in its folder.
 
-set(files_in_group 7)
+# Larger groups take less time in all, but make a rebuild longer and leave many cores idle.
+set(INGOT_GROUP_SIZE 7 CACHE STRING "How many files of a folder are compiled as one")
 
 # These share private names with a neighbour, or specialise what it uses. Highway's kernels include
 # themselves once per instruction set.
@@ -20,7 +21,7 @@ function(ingot_sources variable root)
     string(MAKE_C_IDENTIFIER ${folder} name)
     set(count 0)
     foreach(source ${found})
-      math(EXPR group "${count} / ${files_in_group}")
+      math(EXPR group "${count} / ${INGOT_GROUP_SIZE}")
       math(EXPR count "${count} + 1")
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name}_${group})
     endforeach()

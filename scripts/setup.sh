@@ -246,8 +246,10 @@ build_and_publish() {
 
   mkdir -p "$work/bin"
   rm -f "$work/bin/sources"
-  cp "$build_dir/ingot" "$binary.new"
-  mv -f "$binary.new" "$binary"
+  if [ ! -x "$binary" ] || ! cmp -s "$build_dir/ingot" "$binary" 2>/dev/null; then
+    cp "$build_dir/ingot" "$binary.new"
+    mv -f "$binary.new" "$binary"
+  fi
   # After an edit during the build nobody knows which version went in, so the next call builds.
   if [ -z "$(find_sources -cnewer "$started" -print)" ] &&
     [ "$(source_checksums)" = "$checksums" ]; then

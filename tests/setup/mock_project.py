@@ -12,8 +12,8 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 PATIENCE_SECONDS = 300
 
 # All that the scripts may expect of a machine. The real package managers are not among them.
-UTILITIES = """awk basename bash cat cksum comm cp dirname env find flock head mkdir mv nproc perl
-readlink rm sleep sort tail tee touch tr uname"""
+UTILITIES = """awk basename bash cat cksum cmp comm cp dirname env find flock head mkdir mv nproc
+perl readlink rm sleep sort tail tee touch tr uname"""
 
 CMAKE_LISTS = """cmake_minimum_required(VERSION 3.25)
 set(CMAKE_CXX_COMPILER_FORCED ON)

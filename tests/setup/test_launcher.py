@@ -271,3 +271,11 @@ def test_the_environments_agree_on_all_but_libtorch_and_what_it_pins(other):
         free |= {"libcurl", "libsentencepiece", "openmpi"}
     shared = {name: pin for name, pin in versions("environment.yml").items() if name not in free}
     assert shared.items() <= versions(other).items()
+
+
+def test_building_the_tests_leaves_the_binary_of_running_ones_in_place(project):
+    assert project.run().returncode == 0
+    (binary,) = project.root.glob(".ingot/builds/*/bin/ingot")
+    inode = binary.stat().st_ino
+    assert project.run("ctest", "--show-only", program="test").returncode == 0
+    assert binary.stat().st_ino == inode
