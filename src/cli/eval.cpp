@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/console.h"
 #include "base/error.h"
@@ -51,7 +52,7 @@ class ScoredData {
         set_(dataset_, tokenizer_.get(), config),
         window_(config.seq_len.value()) {}
 
-  Json score(const model::Decoder& model) const {
+  Json score(const model::Decoder& model) {
     Progress progress("token", set_.tokens());
     const auto score = set_.score(model, [&](int64_t done) { progress.update(done, "scoring"); });
     if (score.tokens == 0) {
@@ -59,7 +60,7 @@ class ScoredData {
                         .cause = "no token of this data is a target",
                         .fix = "check the files, data.ignore_targets and eval.max_words"});
     }
-    if (score.long_documents > 0) {
+    if (score.long_documents > 0 && !std::exchange(scored_before_, true)) {
       console::note(fmt::format("{} of {} documents did not fit one window of {} tokens.",
                                 score.long_documents, score.documents, window_));
     }
@@ -79,6 +80,7 @@ class ScoredData {
   data::Dataset dataset_;
   train::ValidationSet set_;
   int64_t window_;
+  bool scored_before_ = false;
 };
 
 tasks::SuiteScore score_tasks(const tasks::Suite& suite, const model::Decoder& model,
@@ -135,6 +137,7 @@ class Eval final : public Command {
     const infer::TrainedModel model(path.path(), config_.inference);
     auto& window = config_.scoring.seq_len;
     window = window.value_or(std::min(kLongestDefaultWindow, model.shape().context));
+    train::check_window_fits(model.shape(), *window);
 
     std::optional<ScoredData> data;
     if (data_.empty()) {
@@ -149,13 +152,16 @@ class Eval final : public Command {
     for (const auto& line : suite.summary()) console::note(line);
 
     const auto decoder = model.load();
-    Json result = data ? data->score(*decoder) : Json::object();
     tasks::SuiteScore score;
-    if (has_tasks) {
-      score = score_tasks(suite, *decoder, details_.has_value());
-      result["tasks"] = score.figures;
-    }
-    console::print(json_line(result));
+    console::print(json_line(train::score_at_depths(*decoder, model.depths(), [&] {
+      if (model.depths().listed) console::note(fmt::format("recurrence {}", decoder->iterations));
+      Json figures = data ? data->score(*decoder) : Json::object();
+      if (has_tasks) {
+        score = score_tasks(suite, *decoder, details_.has_value());
+        figures["tasks"] = score.figures;
+      }
+      return figures;
+    })));
     if (details_) write_file_atomically(*details_, score.details);
     return kDone;
   }

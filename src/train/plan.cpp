@@ -200,7 +200,7 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
   choose_length(run, data, plan.rows && run.train.epochs ? exact_rows_per_epoch(plan) : 0,
                 params::parameter_count(work.units), tunes_on_chats);
   run.eval.at_start = run.eval.at_start.value_or(tunes_on_chats && plan.validation.tokens() > 0);
-  choose_validation(run, plan.scored_tokens());
+  choose_validation(run, validation_cost(plan));
   settle_schedule(plan);
   check_keys_agree(plan);
   settle_training(plan);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/error.h"
 #include "base/units.h"
 
 namespace ingot::train {
@@ -71,6 +72,26 @@ infer::Score ValidationSet::score(const model::Decoder& model,
     done += count * rows->length();
   }
   return total;
+}
+
+void check_window_fits(const model::Shape& shape, int64_t window) {
+  if (!shape.has_position_table() || window <= shape.context) return;
+  throw InputError({.key = "eval.seq_len",
+                    .cause = fmt::format("it is {}, but the model's table of positions ends at {}",
+                                         window, shape.context),
+                    .fix = fmt::format("give at most {}", shape.context)});
+}
+
+Json score_at_depths(const model::Decoder& model, const model::Depths& depths,
+                     const std::function<Json()>& score) {
+  Json by_depth = Json::object();
+  Json last;
+  for (const int64_t depth : depths.values) {
+    model.iterations = depth;
+    last = by_depth[std::to_string(depth)] = score();
+  }
+  if (depths.listed) last["by_recurrence"] = by_depth;
+  return last;
 }
 
 }  // namespace ingot::train

@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "data/dataset.h"
 #include "infer/evaluate.h"
+#include "model/recurrence.h"
 
 namespace ingot::train {
 
@@ -41,5 +43,13 @@ class ValidationSet {
   std::optional<infer::TextWindows> texts_;
   std::vector<FirstRows> rows_;
 };
+
+/// An InputError if the model has no positions for eval.seq_len.
+void check_window_fits(const model::Shape& shape, int64_t window);
+
+/// The figures that `score` gives at the last of a recurrent model's depths. If those are a list,
+/// the figures of each are added as `by_recurrence`. The model is left at the last.
+Json score_at_depths(const model::Decoder& model, const model::Depths& depths,
+                     const std::function<Json()>& score);
 
 }  // namespace ingot::train

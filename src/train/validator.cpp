@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <numeric>
 
 #include "base/console.h"
 #include "base/stopwatch.h"
@@ -53,17 +54,33 @@ class Validator final : public Observer {
   std::map<std::string, double> best_;  // by task
 };
 
-Json validation_metrics(const Plan& plan, const model::Decoder& model) {
-  Json metrics = Json::object();
+model::Depths validated_depths(const Plan& plan) {
+  return plan.work.shape.loop ? plan.config.recurrence.eval_depths() : model::Depths{{1}};
+}
+
+/// Under the names that `eval` gives them.
+Json validation_figures(const Plan& plan, const model::Decoder& model) {
+  Json figures = Json::object();
   if (plan.validation.tokens() > 0) {
     const infer::Score score = plan.validation.score(model);
-    metrics = {{"valid_loss", score.loss()},
-               {"valid_bits_per_byte", score.bits_per_byte()},
-               {"valid_nll_per_document", score.nll_per_document()}};
+    figures = {{"loss", score.loss()},
+               {"bits_per_byte", score.bits_per_byte()},
+               {"nll_per_document", score.nll_per_document()}};
   }
   if (plan.train_sample.tokens() > 0)
-    metrics["train_eval_loss"] = plan.train_sample.score(model).loss();
-  if (!plan.tasks.empty()) metrics["tasks"] = plan.tasks.score(model, {}).figures;
+    figures["train_eval_loss"] = plan.train_sample.score(model).loss();
+  if (!plan.tasks.empty()) figures["tasks"] = plan.tasks.score(model, {}).figures;
+  return figures;
+}
+
+Json validation_metrics(const Plan& plan, const model::Decoder& model) {
+  const Json figures = score_at_depths(model, validated_depths(plan),
+                                       [&] { return validation_figures(plan, model); });
+  Json metrics = Json::object();
+  for (const auto& [name, value] : figures.items()) {
+    const bool is_of_data = !value.is_object() && name != "train_eval_loss";
+    metrics[is_of_data ? "valid_" + name : name] = value;
+  }
   return metrics;
 }
 
@@ -73,6 +90,7 @@ void open_validation(Plan& plan) {
   RunConfig& run = plan.config;
   auto& window = run.eval.scoring.seq_len;
   window = window.value_or(run.train.seq_len.value());
+  check_window_fits(plan.work.shape, *window);
   if (plan.dataset) {
     plan.validation = ValidationSet(*plan.dataset, plan.tokenizer.get(), run.eval.scoring);
     plan.train_sample = ValidationSet(plan.rows.value(), run.eval.train_rows, run.seed);
@@ -82,6 +100,13 @@ void open_validation(Plan& plan) {
                                     .window = *window,
                                     .data = run.data,
                                     .trains_on_chats = plan.dataset && plan.dataset->chat_style()});
+}
+
+int64_t validation_cost(const Plan& plan) {
+  if (!plan.work.shape.loop) return plan.scored_tokens();
+  const auto depths = validated_depths(plan).values;
+  return plan.scored_tokens() * std::reduce(depths.begin(), depths.end()) /
+         plan.config.recurrence.mean.value();
 }
 
 Json validate(const Plan& plan, const Trainer& trainer) {

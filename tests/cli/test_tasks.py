@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from harness import REFERENCE, SMALL, TINY_LLAMA, TOKENS, ingot, metrics, refusal, weights
+from models import random_model
 from transformers import AutoModelForCausalLM
 
 HELLASWAG = REFERENCE / "cases/hellaswag/items.jsonl"
@@ -203,6 +204,38 @@ def test_ranks_with_unequal_shares_of_the_items_get_the_figures_of_one(book):
     assert figures("sharded", "--ranks", 3, "parallel.shard=3") == alone
     # Here some ranks have no question to answer.
     assert figures("both", "--ranks", 6, "parallel.shard=3") == alone
+
+
+def test_a_recurrent_model_is_scored_at_each_depth_as_at_that_one_alone(book):
+    shape = "model={arch: recurrent, prelude_layers: 1, core_layers: 1, coda_layers: 1}"
+    keys = [shape, "model.num_hidden_layers=auto", "recurrence.mean=2", "recurrence.eval=[1,4]"]
+    run_with_tasks(book, "run", *keys, f"data.valid={book}", "eval.max_words=50", "train.steps=3")
+    line = metrics("run")[-1]
+    logged = line["by_recurrence"]
+    assert line["valid_loss"] == logged["4"]["loss"] != logged["1"]["loss"]
+    assert line["train_eval_loss"] == logged["4"]["train_eval_loss"]
+
+    def printed(depths):
+        flags = ["--data", book, "--task", f"hellaswag={HELLASWAG}", f"recurrence.eval={depths}"]
+        keys = ["eval.max_words=50", "eval.seq_len=96", *TINY[2:]]
+        return json.loads(ingot("eval", "run", *flags, *keys).stdout)
+
+    both = printed("[4,1]")
+    by_depth = both.pop("by_recurrence")
+    assert both == by_depth["1"]
+    assert printed(4) == by_depth["4"]
+    for depth, figures in by_depth.items():
+        assert figures["loss"] == logged[depth]["loss"]
+        assert figures["tasks"]["hellaswag"] == logged[depth]["tasks"]["hellaswag"]
+
+
+def test_a_window_past_a_table_of_positions_is_refused_at_once(book):
+    random_model("gpt2").save_pretrained("gpt2")
+    keys = ["tokenizer=bytes", "eval.seq_len=5000"]
+    assert "table of positions" in refusal("eval", "gpt2", "--task", f"a={HELLASWAG}", *keys)
+    run = ["model.from=gpt2", f"data.train={book}", "out=run"]
+    assert "table of positions" in refusal("train", *run, *keys)
+    assert not Path("run").exists()
 
 
 def test_all_training_rows_have_the_loss_that_eval_gives():
