@@ -8,11 +8,13 @@
 #include <numeric>
 #include <set>
 
-#include "adapt/retrofit_source.h"
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/random.h"
+#include "model/folder.h"
 #include "model/folder_files.h"
+#include "model/model_code.h"
+#include "model/recurrent_fields.h"
 #include "model/weight_files.h"
 #include "params/tensors.h"
 
@@ -34,11 +36,42 @@ namespace ingot::adapt {
 namespace {
 
 constexpr const char* kAdapter = "transformer.adapter.weight";
-constexpr int64_t kMeanRecurrence = 32;
-constexpr int64_t kBackpropDepth = 8;
-/// Huginn's. The published retrofits keep it at any width, as the deviation of
-/// the first state.
-constexpr double kStateDeviation = 0.008703882797784892;
+
+[[noreturn]] void refuse_source(const fs::path& place, const std::string& what,
+                                const std::string& fix = "start from a Llama or an OLMo 2") {
+  throw InputError({
+      .place = place.string(),
+      .cause = fmt::format("the blocks of a recurrent model cannot express {}", what),
+      .fix = fix,
+  });
+}
+
+/// The source's config.json, which must ask for nothing that the recurrent blocks lack.
+struct Source {
+  explicit Source(const model::ModelFolder& folder) {
+    const fs::path place = folder.path() / model::kConfigFile;
+    const Json type = folder.fields().value("model_type", Json());
+    is_olmo2 = type == "olmo2";
+    if (!is_olmo2 && type != "llama" && type != "mistral") {
+      refuse_source(place, fmt::format("model_type {}", type.dump()));
+    }
+    config = folder.config();
+    shape = config.settle();
+    if (shape.mlp.activation != ops::cpu::Activation::kSilu) {
+      refuse_source(place, "hidden_act " + config.shape.hidden_act);
+    }
+    if (shape.attention.clip != 0) refuse_source(place, "clip_qkv");
+    for (const auto& layer : shape.layers) {
+      if (layer.window == 0 || layer.window >= shape.context) continue;
+      refuse_source(place, fmt::format("a sliding_window of {}", layer.window),
+                    "if rows will be no longer than that, set it to null in a copy of config.json");
+    }
+  }
+
+  bool is_olmo2;
+  model::ModelConfig config;
+  model::Shape shape;
+};
 
 /// `first` is where a count of layers starts.
 std::vector<int64_t> pick_layers(const std::string& part, const Layers& layers, int64_t first,
@@ -99,14 +132,13 @@ struct Stack {
   std::vector<std::pair<std::string, std::vector<int64_t>>> parts;  // with their shapes
 };
 
-std::vector<Stack> layer_stacks(const RetrofitSource& source, int64_t layer,
-                                const std::string& prefix) {
+std::vector<Stack> layer_stacks(const Source& source, int64_t layer, const std::string& prefix) {
   const auto part = [&](std::string_view name, std::vector<int64_t> shape) {
     return std::pair(fmt::format("model.layers.{}.{}.weight", layer, name), std::move(shape));
   };
-  const int64_t width = source.width;
-  const int64_t queries = source.heads * source.head_dim;
-  const int64_t keys = source.kv_heads * source.head_dim;
+  const int64_t width = source.shape.width;
+  const int64_t queries = source.shape.heads * source.shape.head_dim;
+  const int64_t keys = source.shape.kv_heads * source.shape.head_dim;
   const bool olmo = source.is_olmo2;
   std::vector<Stack> stacks{
       {"norm_1", {part(olmo ? "post_attention_layernorm" : "input_layernorm", {width})}},
@@ -116,9 +148,9 @@ std::vector<Stack> layer_stacks(const RetrofitSource& source, int64_t layer,
       {"attn.proj", {part("self_attn.o_proj", {width, queries})}},
       {"norm_2", {part(olmo ? "post_feedforward_layernorm" : "post_attention_layernorm", {width})}},
       {"mlp.fc",
-       {part("mlp.gate_proj", {source.mlp_width, width}),
-        part("mlp.up_proj", {source.mlp_width, width})}},
-      {"mlp.proj", {part("mlp.down_proj", {width, source.mlp_width})}},
+       {part("mlp.gate_proj", {source.shape.mlp_width, width}),
+        part("mlp.up_proj", {source.shape.mlp_width, width})}},
+      {"mlp.proj", {part("mlp.down_proj", {width, source.shape.mlp_width})}},
   };
   if (olmo) {
     stacks.push_back({"attn.q_norm", {part("self_attn.q_norm", {queries})}});
@@ -128,13 +160,13 @@ std::vector<Stack> layer_stacks(const RetrofitSource& source, int64_t layer,
   return stacks;
 }
 
-std::vector<Stack> model_stacks(const RetrofitSource& source, const Cut& cut,
+std::vector<Stack> model_stacks(const Source& source, const Cut& cut,
                                 const model::WeightFiles& files) {
   std::string embedding = "model.embed_tokens.weight";
   std::string head = "lm_head.weight";
-  if (source.is_tied)
+  if (source.shape.tied)
     embedding = head = files.has(embedding) || !files.has(head) ? embedding : head;
-  const std::vector<int64_t> table{source.vocab, source.width};
+  const std::vector<int64_t> table{source.shape.vocab, source.shape.width};
   std::vector<Stack> stacks{{"transformer.wte.weight", {{embedding, table}}}};
   for (const auto& [part, layers] :
        {std::pair("prelude", &cut.prelude), {"core_block", &cut.core}, {"coda", &cut.coda}}) {
@@ -144,23 +176,23 @@ std::vector<Stack> model_stacks(const RetrofitSource& source, const Cut& cut,
       stacks.insert(stacks.end(), more.begin(), more.end());
     }
   }
-  stacks.push_back({"transformer.ln_f.weight", {{"model.norm.weight", {source.width}}}});
+  stacks.push_back({"transformer.ln_f.weight", {{"model.norm.weight", {source.shape.width}}}});
   stacks.push_back({"lm_head.weight", {{head, table}}});
   return stacks;
 }
 
 /// Any tensor that even a cut of all layers would leave behind is part of what
 /// cannot be expressed.
-void check_nothing_else(const RetrofitSource& source, const model::WeightFiles& files) {
-  files.entry(fmt::format("model.layers.{}.self_attn.q_proj.weight", source.layers - 1));
-  const Cut whole{.core = pick_layers("core", {.count = source.layers}, 0, source.layers)};
+void check_nothing_else(const Source& source, const model::WeightFiles& files) {
+  const Cut whole{
+      .core = pick_layers("core", {.count = source.shape.depth()}, 0, source.shape.depth())};
   std::set<std::string> known{"lm_head.weight"};
   for (const auto& stack : model_stacks(source, whole, files)) {
     for (const auto& part : stack.parts) known.insert(part.first);
   }
   for (const auto& name : files.names()) {
     if (known.contains(name) || name.ends_with("inv_freq")) continue;
-    refuse_retrofit(files.folder(), "the tensor " + name);
+    refuse_source(files.folder(), "the tensor " + name);
   }
 }
 
@@ -198,39 +230,41 @@ void write_adapter(Adapter kind, int64_t seed, const at::Tensor& meta, model::Sh
   }
 }
 
-Json recurrent_fields(const RetrofitSource& source, const Cut& cut, const Json& old,
-                      at::ScalarType type) {
+Json recurrent_fields(const Source& source, const Cut& cut, const Json& old, at::ScalarType type) {
+  const model::LoopFields loop;
+  const double deviation = model::usual_state_scale(/*sandwich=*/false, source.shape.width);
   const int64_t outer = std::ssize(cut.prelude) + std::ssize(cut.coda);
-  const int64_t depth = outer + std::ssize(cut.core) * kMeanRecurrence;
+  const int64_t depth = outer + std::ssize(cut.core) * loop.mean;
   Json fields{
       {"architectures", {"RavenForCausalLM"}},
       {"model_type", "huginn_raven"},
       {"block", source.is_olmo2 ? "olmo2" : "llama"},
-      {"n_embd", source.width},
-      {"n_heads", source.heads},
-      {"num_key_value_heads", source.kv_heads},
-      {"head_dim", source.head_dim},
-      {"intermediate_size", source.mlp_width},
+      {"n_embd", source.shape.width},
+      {"n_heads", source.shape.heads},
+      {"num_key_value_heads", source.shape.kv_heads},
+      {"head_dim", source.shape.head_dim},
+      {"intermediate_size", source.shape.mlp_width},
       {"n_layers", outer + std::ssize(cut.core)},
       {"n_layers_in_prelude", cut.prelude.size()},
       {"n_layers_in_recurrent_block", cut.core.size()},
       {"n_layers_in_coda", cut.coda.size()},
-      {"vocab_size", source.vocab},
-      {"padded_vocab_size", source.vocab},
-      {"norm_eps", source.eps},
+      {"vocab_size", source.shape.vocab},
+      {"padded_vocab_size", source.shape.vocab},
+      {"norm_eps", source.shape.norm.eps},
       {"tie_embeddings", false},
       {"qk_bias", false},
       {"bias", false},
-      {"mean_recurrence", kMeanRecurrence},
-      {"mean_backprop_depth", kBackpropDepth},
+      {"mean_recurrence", loop.mean},
+      {"mean_backprop_depth", loop.backprop},
       {"init_values",
-       {{"std", kStateDeviation},
-        {"out_proj", kStateDeviation / std::sqrt(static_cast<double>(2 * depth))},
-        {"embedding", kStateDeviation},
+       {{"std", deviation},
+        {"out_proj", deviation / std::sqrt(static_cast<double>(2 * depth))},
+        {"embedding", deviation},
         {"embed_scale", 1.0}}},
-      {"rope_theta", source.rope_theta},
-      {"rope_scaling", source.rope_scaling},
-      {"max_position_embeddings", source.positions},
+      {"rope_theta", source.config.shape.rope_theta},
+      {"rope_scaling",
+       model::write_config_fields(source.config, Json::object()).value("rope_scaling", Json())},
+      {"max_position_embeddings", source.shape.context},
       {"torch_dtype", model::type_name(type)},
   };
   for (const char* name : {"bos_token_id", "eos_token_id", "pad_token_id"}) {
@@ -260,17 +294,20 @@ void RetrofitConfig::describe(config::Keys& key) {
       "first equals the chosen layers.");
 }
 
-Cut retrofit(const model::ModelFolder& folder, const RetrofitConfig& config, int64_t seed,
+Cut retrofit(const fs::path& name, const RetrofitConfig& config, int64_t seed,
              const fs::path& out) {
-  const RetrofitSource source(folder);
+  // A hub model's weights are downloaded only if its config will do.
+  const Source source(model::ModelFolder(name, /*weights=*/false));
+  const model::ModelFolder folder(name);
   const model::WeightFiles files(folder.path());
   check_nothing_else(source, files);
-  Cut cut = choose_layers(config, source.layers);
+  Cut cut = choose_layers(config, source.shape.depth());
   const auto stacks = model_stacks(source, cut, files);
   params::NamedTensors shapes;
   for (const auto& stack : stacks) shapes.emplace_back(stack.name, stacked_meta(stack, files));
   const auto type = shapes.front().second.scalar_type();
-  shapes.emplace_back(kAdapter, tensors::empty({source.width, 2 * source.width}, type, at::kMeta));
+  shapes.emplace_back(
+      kAdapter, tensors::empty({source.shape.width, 2 * source.shape.width}, type, at::kMeta));
   if (text::has_tokenizer(folder.path())) {
     text::load_tokenizer(absolute_path(folder.path()))->save(out);
   }
@@ -286,6 +323,7 @@ Cut retrofit(const model::ModelFolder& folder, const RetrofitConfig& config, int
   writer.finish();
 
   Json fields = recurrent_fields(source, cut, folder.fields(), type);
+  model::write_model_code(out, fields);
   OutputFile(out / model::kConfigFile).write(json_page(fields));
   if (!folder.generation_fields().is_null()) {
     OutputFile(out / model::kGenerationFile).write(json_page(folder.generation_fields()));

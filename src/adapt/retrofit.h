@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "config/keys.h"
-#include "model/folder.h"
 
 namespace ingot::adapt {
 
@@ -38,8 +37,7 @@ struct Cut {
 /// Fills `out` with a depth-recurrent model of `folder`'s layers, which it
 /// copies from file to file. A source that the recurrent blocks cannot express
 /// is an InputError.
-Cut retrofit(const model::ModelFolder& folder, const RetrofitConfig& config, int64_t seed,
-             const fs::path& out);
+Cut retrofit(const fs::path& name, const RetrofitConfig& config, int64_t seed, const fs::path& out);
 
 }  // namespace ingot::adapt
 

@@ -32,9 +32,8 @@ class Retrofit final : public Command {
     keys().read(settings.root());
     const auto out = new_folder(out_);
     const train::ModelPath given(model_.value());
-    const model::ModelFolder folder(given.path());
     StagedFolder staged(out);
-    const auto cut = adapt::retrofit(folder, config_, seed_, staged.path());
+    const auto cut = adapt::retrofit(given.path(), config_, seed_, staged.path());
     staged.commit();
     console::print(json_line({{"prelude", cut.prelude}, {"core", cut.core}, {"coda", cut.coda}}));
     console::note(fmt::format("Wrote {0}. Train it with model.from={0}", *out_));
