@@ -134,6 +134,24 @@ def test_a_new_commit_downloads_only_what_changed_and_the_old_one_stays(hub, com
     assert f"the cached commit {newer[:12]} is used" in ingot(*fetching()).stderr
 
 
+def test_a_resume_reads_the_commit_that_the_run_began_with(hub, commit):
+    command = ["train", *RUN, f"model.from={MODEL}"]
+    ingot(*command, "out=whole")
+    ingot(*command, "out=run", "train.stop_at=1", status=75)
+    assert f"{MODEL}@{commit}" in Path("run/checkpoints/step-1/manifest.json").read_text()
+    changed = json.loads(CONFIG["config.json"]) | {"rms_norm_eps": 0.5}
+    hub.push("models", MODEL, WHOLE | {"config.json": json.dumps(changed).encode()})
+    ingot(*command, "out=run")
+    assert weights("run") == weights("whole")
+
+
+def test_a_family_that_is_not_supported_is_refused_before_its_weights_come(hub):
+    hub.push("models", MODEL, WHOLE | {"config.json": b'{"model_type": "bert"}'})
+    for command in (fetching(), ["generate", MODEL, "--prompt", "a"]):
+        assert "bert" in refusal(*command)
+    assert downloaded(hub) == {"config.json"}
+
+
 def test_a_killed_download_goes_on_and_shows_its_progress(hub, commit, store):
     hub.cdn.fail("model.safetensors", cut(1000, stalls=True), lambda reply: time.sleep(1) or reply)
     partial = store / FOLDER / "blobs" / f"{BLOB}.incomplete"
