@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers.activations import ACT2FN
-from transformers.pytorch_utils import Conv1D
 
 from .modeling_parts import (
     Attention,
@@ -41,7 +40,14 @@ OPTIONS: dict[str, Any] = {
 }
 FAMILIES: dict[str, dict[str, Any]] = {
     "gemma3_text": {"qk_norm": "head", "hidden_act": "gelu_pytorch_tanh"},
-    "gpt2": {"norm_type": "layernorm", "norm_bias": True, "hidden_act": "gelu_new"},
+    "gpt2": {
+        "norm_type": "layernorm",
+        "norm_bias": True,
+        "attention_bias": True,
+        "mlp_bias": True,
+        "mlp_gated": False,
+        "hidden_act": "gelu_new",
+    },
     "olmo2": {"qk_norm": "full", "norm_position": "after"},
     "qwen3": {"qk_norm": "head"},
 }
@@ -146,7 +152,7 @@ class LlamaAttention(MixingAttention):
             nn.Linear(width, self.widths[path], bias=qwen2 or config.attention_bias)
             for path in "qkv"
         )
-        self.o_proj = nn.Linear(self.widths["q"], width, bias=config.attention_bias and not qwen2)
+        self.o_proj = nn.Linear(self.widths["q"], width, bias=config.attention_bias)
 
     def project(self, u: Tensor) -> tuple[Tensor, ...]:
         return self.q_proj(u), self.k_proj(u), self.v_proj(u)
@@ -155,11 +161,24 @@ class LlamaAttention(MixingAttention):
         return self.o_proj(heads)
 
 
+class Gpt2Linear(nn.Module):
+    """Stores its weight as [in, out]."""
+
+    def __init__(self, inputs: int, outputs: int, bias: bool) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(0.02 * torch.randn(inputs, outputs))
+        self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        return nn.functional.linear(x, self.weight.T, self.bias)
+
+
 class Gpt2Attention(MixingAttention):
     def __init__(self, config: Any, layer: int) -> None:
         super().__init__(config, layer)
-        self.c_attn = Conv1D(sum(self.widths[path] for path in "qkv"), config.hidden_size)
-        self.c_proj = Conv1D(config.hidden_size, self.widths["q"])
+        width, bias = config.hidden_size, config.attention_bias
+        self.c_attn = Gpt2Linear(width, sum(self.widths[path] for path in "qkv"), bias)
+        self.c_proj = Gpt2Linear(self.widths["q"], width, bias)
 
     def project(self, u: Tensor) -> tuple[Tensor, ...]:
         return self.c_attn(u).split([self.widths[path] for path in "qkv"], -1)
@@ -187,13 +206,16 @@ class LlamaMlp(nn.Module):
 class Gpt2Mlp(nn.Module):
     def __init__(self, config: Any) -> None:
         super().__init__()
-        self.c_fc = Conv1D(config.intermediate_size, config.hidden_size)
-        self.c_proj = Conv1D(config.hidden_size, config.intermediate_size)
+        outer, inner, self.gated = config.hidden_size, config.intermediate_size, config.mlp_gated
+        self.c_fc = Gpt2Linear(outer, 2 * inner if self.gated else inner, config.mlp_bias)
+        self.c_proj = Gpt2Linear(inner, outer, config.mlp_bias)
         self.act = ACT2FN[config.hidden_act]
-        self.inner_norm = norm_if(config.mlp_inner_norm, config, config.intermediate_size)
+        self.inner_norm = norm_if(config.mlp_inner_norm, config, inner)
 
     def forward(self, u: Tensor) -> Tensor:
-        return self.c_proj(self.inner_norm(self.act(self.c_fc(u))))
+        parts = self.c_fc(u).chunk(1 + self.gated, -1)
+        inner = self.act(parts[0]) * parts[1] if self.gated else self.act(parts[0])
+        return self.c_proj(self.inner_norm(inner))
 
 
 class LlamaBlock(Block):

@@ -40,6 +40,8 @@ OPTIONS: dict[str, Any] = {
     "qk_norm": "none",
     "query_pre_attn_scalar": None,
     "residual_dropout": 0.0,
+    "scale_attn_by_inverse_layer_idx": False,
+    "scale_attn_weights": True,
     "sliding_window": None,
     "smear_gate_size": 0,
 }
@@ -161,8 +163,12 @@ class Attention(nn.Module):
         windowed = "sliding_attention" if config.sliding_window else "full_attention"
         self.kind = config.layer_types[layer] if config.layer_types else windowed
         self.scale = (config.query_pre_attn_scalar or config.head_dim) ** -0.5
+        if not config.scale_attn_weights:
+            self.scale = 1.0
+        if config.scale_attn_by_inverse_layer_idx:
+            self.scale /= layer + 1
         if config.mup:
-            self.scale = 1 / config.head_dim
+            self.scale *= config.head_dim**-0.5
         if config.attention_gate:
             self.g_proj = nn.Linear(config.hidden_size, self.widths["g"], bias=False)
         self.q_norm, self.k_norm = (
@@ -237,7 +243,7 @@ class Block(nn.Module):
         for index, branch in enumerate(branches):
             norms = self.norms[index * each : (index + 1) * each]
             y = branch(x if position == "after" else norms[0](x))
-            x = x + self.dropout(y if position == "before" and each == 1 else norms[-1](y))
+            x = x + self.dropout(norms[-1](y) if each == 2 or position in ("after", "both") else y)
         return x
 
 
