@@ -16,6 +16,11 @@ MODEL = [
     "train.seq_len=64",
     "train.batch_size=4",
 ]
+BYPASSES = "model.smear_gate_size=8 model.embedding_mix=true model.backout=true"
+LOOP = (
+    "model.block=sandwich model.qk_bias=false "
+    "model.prelude_layers=0 model.core_layers=1 model.coda_layers=1"
+)
 TRAIN = ["train", *MODEL, "data.train=notes.jsonl", "out=run", "train.steps=3"]
 
 
@@ -63,6 +68,11 @@ def test_auto_is_the_gpu_in_bf16_with_flash_attention(on_gpu, tmp_path):
         ("optim.name=kron optim.schedule_free=true train.only=[mlp] train.only_steps=2", True),
         ("optim.name=ellis optim.state_dtype=bf16 optim.offload=true", True),
         ("parallel.offload=true parallel.reduce=micro train.micro_batch=3", True),
+        (f"model.arch=exoformer {BYPASSES} train.window.yarn=true train.window.rate=2", True),
+        (f"model.arch=recurrent {LOOP} recurrence.mean=3 recurrence.backprop=2", True),
+        ("model.arch=gemma3 model.sliding_window=8 model.sliding_window_pattern=2", True),
+        ("model.arch=gpt2 model.attn_pdrop=0.1 model.resid_pdrop=0.1", False),
+        ("model.arch=normformer", False),
         ("model.head_dim=20", False),
         ("train.precision=fp32 data.attend=document", False),
         ("train.kernels=reference", False),
@@ -93,6 +103,16 @@ def test_a_model_moves_between_devices_and_is_scored_and_sampled(on_gpu):
     on_gpu(*TRAIN, "device=cuda")
     assert "flash_fwd" in on_gpu("eval", "run", "--data", "notes.jsonl").work
     assert "product" in on_gpu("generate", "run", "--prompt", "a", "--max-tokens", 3).work
+
+
+def test_an_adapter_is_trained_and_merged_and_tasks_are_scored(on_gpu, tmp_path):
+    on_gpu(*TRAIN, "device=cpu")
+    item = {"ctx": "a note", "endings": ["a note", "a", "note", "a a"], "label": 0}
+    (tmp_path / "items.jsonl").write_text(json.dumps(item))
+    lora = ["lora.rank=4", "lora.dropout=0.1", "train.steps=2", "out=tuned"]
+    on_gpu("train", "model.from=run", "data.train=notes.jsonl", *lora)
+    assert (tmp_path / "tuned/adapter/adapter_model.safetensors").exists()
+    assert "flash_fwd" in on_gpu("eval", "run", "--task", "hellaswag=items.jsonl").work
 
 
 def test_the_waits_of_a_step_do_not_grow_with_its_micro_batches_or_layers(on_gpu):

@@ -15,7 +15,7 @@ class TinyLlama : public testing::Test {
  protected:
   model::Decoder& load(const ops::Runtime& runtime = {}) {
     const model::ModelFolder folder(kReference / "tiny-llama");
-    decoder_ = std::make_unique<model::Decoder>(folder.config().shape.settle(), runtime);
+    decoder_ = std::make_unique<model::Decoder>(folder.config().settle(), runtime);
     decoder_->train_all_but({});
     folder.load_weights(decoder_->store());
     return *decoder_;

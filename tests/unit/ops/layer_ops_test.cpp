@@ -18,12 +18,48 @@ INSTANTIATE_TEST_SUITE_P(, FusedOp,
                                   c10::toString(std::get<1>(info.param));
                          });
 
-TEST_P(FusedOp, AddRmsNormMatchesItsReference) {
+TEST_P(FusedOp, AddNormMatchesItsReference) {
+  using enum cases::NormKind;
   // No rows, a few elements, a ragged vector tail, and more rows than one block takes.
   for (const auto& [rows, width] : {std::pair{0, 64}, {1, 2}, {3, 67}, {133, 256}}) {
     for (const bool adds : {true, false}) {
       SCOPED_TRACE(fmt::format("{} rows of width {}, branch {}", rows, width, adds));
-      expect_matches_reference(cases::add_rms_norm(rows, width, adds, type()));
+      expect_matches_reference(cases::add_norm(rows, width, adds, type()));
+      // Centred, two channels are always ±1, and have no gradient to compare.
+      if (width == 2) continue;
+      for (const auto kind : {kLayer, kOffset, kBare})
+        expect_matches_reference(cases::add_norm(rows, width, adds, type(), kind));
+    }
+  }
+}
+
+TEST_P(FusedOp, DropoutAndAdaptersMatchTheirReferences) {
+  for (const int64_t length : {1, 37}) {
+    expect_matches_reference(cases::dropout(length, 67, type()));
+    expect_matches_reference(cases::adapted_linear(length, type()));
+  }
+}
+
+TEST_P(FusedOp, ClampedMixedAndNormedHeadsMatchTheirReference) {
+  for (const auto& [rows, heads, kv_heads, size] :
+       {std::tuple{5, 1, 1, 6}, {37, 6, 2, 10}, {130, 2, 2, 64}}) {
+    for (const bool interleaved : {false, true}) {
+      SCOPED_TRACE(fmt::format("{} rows, heads of {}, interleaved {}", rows, size, interleaved));
+      expect_matches_reference(
+          cases::shaped_heads(rows, {heads, kv_heads, size}, interleaved, type()));
+    }
+  }
+}
+
+TEST_P(FusedOp, EachActivationMatchesItsReference) {
+  using enum ops::Activation;
+  for (const auto activation : {kSilu, kRelu, kSigmoid, kGelu, kGeluTanh}) {
+    SCOPED_TRACE(static_cast<int>(activation));
+    expect_matches_reference(cases::activate(33, 67, activation, type()));
+    // Rounding a projection can carry it across ReLU's corner, where the gradient jumps.
+    if (activation == kRelu && type() == at::kBFloat16) continue;
+    for (const bool gated : {true, false}) {
+      expect_matches_reference(cases::mlp(40, 99, 0.25, type(), {activation, gated}));
     }
   }
 }
@@ -44,12 +80,12 @@ TEST_P(FusedOp, QkvRotaryMatchesItsReference) {
   }
 }
 
-TEST_P(FusedOp, SwigluMlpMatchesItsReference) {
+TEST_P(FusedOp, MlpMatchesItsReference) {
   // The last case saturates the sigmoid on both sides.
   for (const auto& [rows, hidden, gain] :
        {std::tuple{0, 8, 1.0}, {1, 3, 0.25}, {200, 99, 0.25}, {9, 40, 64.0}}) {
     SCOPED_TRACE(fmt::format("{} rows, width {}, gain {}", rows, hidden, gain));
-    expect_matches_reference(cases::swiglu_mlp(rows, hidden, gain, type()));
+    expect_matches_reference(cases::mlp(rows, hidden, gain, type()));
   }
 }
 
@@ -60,7 +96,8 @@ TEST_P(FusedOp, EmbeddingSumsTheGradientsOfRepeatedIds) {
 TEST_P(FusedOp, HeadLossMatchesItsReferenceForAnyChunk) {
   for (const auto& [rows, vocab, gain] :
        {std::tuple{0, 5, 1.0}, {1, 2, 0.25}, {70, 257, 0.25}, {9, 1000, 8.0}, {5, 13'001, 0.25}}) {
-    for (const ops::LossOptions options : {ops::LossOptions{0.5, 0, 16}, {0.25, 0.1, 512}}) {
+    for (const ops::LossOptions options :
+         {ops::LossOptions{0.5, 0, 16}, {0.25, 0.1, 512}, {0.25, 0.1, 16, 3}}) {
       SCOPED_TRACE(fmt::format("{} rows, vocabulary {}, chunk {}", rows, vocab, options.chunk));
       expect_matches_reference(cases::head_loss(rows, vocab, gain, options, type()));
     }
