@@ -4,7 +4,10 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <cstdio>
+#include <cstdlib>
 #include <new>
+#include <optional>
 #include <utility>
 
 #include "base/console.h"
@@ -165,36 +168,46 @@ ExitStatus run(int argc, char** argv, config::Settings& settings) {
   return named->run(settings);
 }
 
-}  // namespace
-}  // namespace ingot::cli
-
-int main(int argc, char** argv) {
-  using namespace ingot;
-  const auto fail = [](cli::ExitStatus status, std::string_view message) {
+int run_and_report(int argc, char** argv) {
+  const auto fail = [](ExitStatus status, std::string_view message) {
     const auto text = hub::with_urls_redacted(std::string(message));
     if (parallel::world().size() > 1) parallel::world().fail(status, text);
     console::note("error: " + text);
     return status;
   };
-  cli::open_standard_streams();
-  cli::remember_arguments(argc, argv);
+  open_standard_streams();
+  remember_arguments(argc, argv);
   config::Settings settings;
   try {
-    return cli::run(argc, argv, settings);
+    return run(argc, argv, settings);
   } catch (const parallel::FailedElsewhere&) {
     parallel::world().await_failure();
   } catch (const InputError& error) {
-    return fail(cli::kBadInput, settings.locate(error).what());
+    return fail(kBadInput, settings.locate(error).what());
   } catch (const std::bad_alloc&) {
-    return fail(cli::kFailed, "out of memory");
+    return fail(kFailed, "out of memory");
   } catch (const c10::OutOfMemoryError& error) {
-    return fail(cli::kFailed,
+    return fail(kFailed,
                 fmt::format("{:.240}\n  fix: lower train.micro_batch or train.loss_chunk, set "
                             "train.recompute=full, or stop other programs on that GPU",
                             error.what_without_backtrace()));
   } catch (const c10::Error& error) {
-    return fail(cli::kFailed, error.what_without_backtrace());
+    return fail(kFailed, error.what_without_backtrace());
   } catch (const std::exception& error) {
-    return fail(cli::kFailed, error.what());
+    return fail(kFailed, error.what());
   }
+}
+
+}  // namespace
+}  // namespace ingot::cli
+
+int main(int argc, char** argv) {
+  // LibTorch takes a tenth of a second to unregister its ops. This ends the process before that,
+  // and after the destructors of all that is made from here on.
+  static std::optional<int> status;
+  std::atexit([] {
+    std::fflush(nullptr);
+    if (status) std::_Exit(*status);
+  });
+  return status.emplace(ingot::cli::run_and_report(argc, argv));
 }
