@@ -18,6 +18,8 @@ void BlockOptions::describe(config::Keys& key) {
   key("attn_output_norm", attn_output_norm, "A norm after attention's output projection.");
   key("norm_position", norm_position,
       "Where a branch's norm stands; both uses one weight twice. null is the family's own.");
+  key("norm_type", norm_type,
+      "layernorm subtracts the mean first, in the norms around a branch and the final one.");
   key("norm_weight", norm_weight, "Whether norms have a gain.");
   key("norm_bias", norm_bias, "Whether they have a bias too.");
   key("mlp_gated", mlp_gated, "Whether the activation multiplies a second projection.");
@@ -55,6 +57,7 @@ void BlockOptions::apply(Shape& shape, std::optional<NormPosition> fixed_norms) 
   embed_scale = embed_scale.value_or(std::sqrt(static_cast<double>(shape.width)));
   shape.embed_scale = *embed_scale;
   shape.norm.position = fixed_norms.value_or(norm_position.value_or(NormPosition::kBefore));
+  shape.norm.centers = norm_type == NormType::kLayer;
   shape.norm.gain = norm_weight;
   shape.norm.bias = norm_bias;
   shape.attention.gate = attention_gate;

@@ -7,6 +7,10 @@
 
 namespace ingot::model {
 
+enum class NormType { kRms, kLayer };
+
+inline std::vector<std::string> spellings(NormType /*tag*/) { return {"rmsnorm", "layernorm"}; }
+
 /// The keys that change what a model computes, in any family. A saved model that has other values
 /// than its family's needs ingot's own Python class.
 struct BlockOptions {
@@ -17,6 +21,7 @@ struct BlockOptions {
   std::optional<double> attn_logit_softcapping;
   bool attn_output_norm = false;
   std::optional<NormPosition> norm_position = NormPosition::kBefore;
+  NormType norm_type = NormType::kRms;
   bool norm_weight = true;
   bool norm_bias = false;
   bool mlp_gated = true;

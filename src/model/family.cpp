@@ -103,6 +103,7 @@ Family gpt2() {
                        {"mlp_gated", false},
                        {"attention_bias", true},
                        {"mlp_bias", true},
+                       {"norm_type", "layernorm"},
                        {"norm_bias", true},
                        {"rms_norm_eps", 1e-5}},
           .absent_fields = sizes(50257, 768, 0, 12, 12, 1024,

@@ -239,7 +239,7 @@ Shape ModelConfig::settle() {
       .context = shape.max_position_embeddings.value(),
       .naming = family.naming,
       .tied = shape.tie_word_embeddings,
-      .norm = {.eps = shape.rms_norm_eps, .centers = is_gpt2, .gain_is_offset = family.gemma_norms},
+      .norm = {.eps = shape.rms_norm_eps, .gain_is_offset = family.gemma_norms},
       .attention = {.qkv_bias = family.qkv_bias, .dropout = shape.attention_dropout},
       .mlp = {.activation = activations().at(shape.hidden_act)},
   };

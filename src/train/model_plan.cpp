@@ -60,6 +60,18 @@ void check_context(const config::Value& given, RunConfig& run) {
   context = seq_len;
 }
 
+/// Qwen's configs turn windows off in other fields.
+void warn_of_idle_window(const model::FamilyKeys& stored, const model::FamilyKeys& now) {
+  const bool marks_none =
+      now.layer_types && std::ranges::count(*now.layer_types, model::LayerType::kSliding) == 0;
+  if (!now.sliding_window || now.sliding_window == stored.sliding_window ||
+      (now.use_sliding_window && !marks_none))
+    return;
+  config::warn_idle("model.sliding_window",
+                    "no block slides; set model.use_sliding_window=true and "
+                    "model.layer_types=[sliding_attention]");
+}
+
 void settle_recurrence(RunConfig& run) {
   model::RecurrenceConfig& keys = run.recurrence;
   if (!run.model.is_recurrent()) {
@@ -159,6 +171,7 @@ void open_source(const config::Value& given, bool fetch_weights, Plan& plan) {
   if (named.shape.rope_parameters) shape.rope_scaling.reset();
   const auto stored = config::Keys::of(shape).write();
   plan.config = read_run_config(given, defaults);
+  warn_of_idle_window(shape.family, plan.config.model.shape.family);
   // For these, `auto` means the source's value.
   config::Keys sizes;
   plan.config.model.shape.describe_common(sizes);
