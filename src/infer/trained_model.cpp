@@ -17,6 +17,7 @@ TrainedModel::TrainedModel(const fs::path& path, InferenceConfig config)
   // A model that ingot cannot run is refused before its weights are fetched.
   model::ModelConfig model = folder_.config();
   if (!folder_.has_fetched_weights()) model = (folder_ = model::ModelFolder(path)).config();
+  folder_.warn_of_options();
   model::RecurrenceUse& recurrence = config.recurrence;
   if (model.is_recurrent()) {
     if (recurrence.state_std) model.loop.state_std = recurrence.state_std;

@@ -74,6 +74,11 @@ std::optional<AnchorShape> AnchorConfig::shape(const AttentionShape& attention) 
     const bool mixed = anchor.mixed.at(path) = mix ? std::ranges::count(*mix, path) > 0 : exists;
     const bool normed = anchor.normed.at(path) = norm ? std::ranges::count(*norm, path) > 0 : mixed;
     const auto name = config::spelling(path);
+    if (mix && std::ranges::count(*mix, path) > 1) {
+      throw InputError({.key = "model.anchor_mix",
+                        .cause = fmt::format("it lists {} twice", name),
+                        .fix = "list it once"});
+    }
     if ((mixed || normed) && !exists) {
       throw InputError({.key = mixed ? "model.anchor_mix" : "model.anchor_norm",
                         .cause = "it lists g, but attention has no gate",

@@ -118,6 +118,19 @@ Value keys_among(const Value& fields, const config::Keys& keys, const Family& fa
   return known;
 }
 
+/// An error names the field as the family's config.json spells it.
+void read_renamed(const config::Keys& keys, const Value& values, const Family& family) {
+  try {
+    keys.read(values);
+  } catch (const InputError& error) {
+    Problem problem = error.problem();
+    for (const auto& [key, field] : family.renames) {
+      if (problem.key == key) problem.key = field;
+    }
+    throw InputError(problem);
+  }
+}
+
 std::optional<std::string> word_at(const Json& fields, const std::string& name,
                                    const std::string& place) {
   ModelConfig model;
@@ -151,9 +164,15 @@ ModelConfig read_config_fields(const Json& fields, const std::string& place, Fam
   rename_fields(values, family);
   split_ropes(values);
   tidy_ropes(values);
+  // A Python config writes a default here, even for blocks whose norms cannot move.
+  if (!model.shape.options.norm_position) take(values, "norm_position");
   const auto keys = config::Keys::of(model.shape);
   read_keys(keys, family.absent_fields);
-  keys.read(keys_among(values, keys, family));
+  read_renamed(keys, keys_among(values, keys, family), family);
+  if (is_recurrent && choice.block && fields.value("block", Json()) != *choice.block) {
+    model.shape.loop.block = choice.block;
+    read_keys(keys, block_defaults(*choice.block));
+  }
   model.shape.unify_rope();
   if (const Value* mup = values.find("mup"); mup != nullptr && !family.code.empty()) {
     config::Keys::of(model.mup).read(*mup, "mup.");

@@ -8,6 +8,7 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "config/settings.h"
 #include "hub/remote.h"
 #include "model/family.h"
 #include "model/folder_files.h"
@@ -92,6 +93,21 @@ ModelConfig ModelFolder::config(FamilyChoice choice) const {
     fields["block"] = block_of(path_, fields);
   }
   return read_config_fields(fields, config_file_.string(), std::move(choice));
+}
+
+void ModelFolder::warn_of_options() const {
+  const std::string arch = config().arch;
+  const Family& family = family_named(arch);
+  if (!family.code.empty()) return;
+  BlockOptions options = ModelConfig::of(family.arch).shape.options;
+  const Json usual = config::to_json(config::Keys::of(options).write());
+  for (const auto& [name, value] : usual.items()) {
+    if (family.owns(name) || fields_.value(name, Json()).is_null() || fields_[name] == value)
+      continue;
+    console::warn(
+        fmt::format("{}: ingot applies {}, which {} ignores; remove the field to compute the same",
+                    config_file_.string(), name, family.class_name));
+  }
 }
 
 bool ModelFolder::has_type(at::ScalarType type) const {

@@ -29,6 +29,9 @@ class ModelFolder {
   /// The family and shape that config.json describes.
   ModelConfig config(FamilyChoice choice = {}) const;
 
+  /// Warns if config.json has block options that its class in transformers ignores.
+  void warn_of_options() const;
+
   /// Whether config.json gives the weights this type.
   bool has_type(at::ScalarType type) const;
 

@@ -18,7 +18,8 @@ bool has_options(const Json& config) {
   config::Keys keys;
   options.describe(keys);
   family.describe(keys);
-  return config.contains("mup") || config.value("hidden_act", "silu") != "silu" ||
+  return config.contains("mup") || config.contains("state_std") ||
+         config.value("hidden_act", "silu") != "silu" ||
          std::ranges::any_of(keys.list(),
                              [&](const config::Key& key) { return config.contains(key.name); });
 }

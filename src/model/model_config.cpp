@@ -277,7 +277,10 @@ const Family& ModelConfig::saved_family() const {
   const bool beyond_gpt2 = shape.num_key_value_heads != shape.num_attention_heads.value() ||
                            shape.head_dim.value() * shape.num_attention_heads.value() != width ||
                            mup.base_width;
-  const bool fits = !goes_beyond(named, shape.family, usual.family) &&
+  // Gemma's class takes only a whole number.
+  const double scalar = shape.family.query_pre_attn_scalar.value_or(1);
+  const bool fits = scalar == std::floor(scalar) &&
+                    !goes_beyond(named, shape.family, usual.family) &&
                     !goes_beyond(named, shape.options, usual.options) && !(is_gpt2 && beyond_gpt2);
   return fits ? named : family_named("exoformer");
 }

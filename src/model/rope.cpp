@@ -105,7 +105,7 @@ void apply_longrope(const RopeScaling& scaling, double original, int64_t context
   }
   const double factor = scaling.factor.value_or(static_cast<double>(context) / original);
   rope.amplitude = scaling.attention_factor.value_or(
-      factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(original)));
+      factor <= 1 ? 1 : std::sqrt(1 + std::log(factor) / std::log(std::max(original, 2.0))));
 }
 
 }  // namespace

@@ -36,9 +36,8 @@ std::optional<model::AdapterToSave> adapter_of(const Json& config, const Json& f
   model::LoraConfig keys;
   config::Keys::of(keys).read(config::from_json(config.value("lora", Json::object()), ""));
   if (keys.rank == 0) return std::nullopt;
-  const std::string base = config.at("model").at("from");
-  return model::AdapterToSave{findings.value("model_commits", Json::object()).value(base, base),
-                              keys.shape().value(), findings.at(kTrainedBesideAdapters)};
+  return model::AdapterToSave{findings.at(kAdapterBase), keys.shape().value(),
+                              findings.at(kTrainedBesideAdapters)};
 }
 
 /// Under schedule-free, their averages.

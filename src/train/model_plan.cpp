@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/console.h"
 #include "base/error.h"
@@ -72,6 +73,27 @@ void warn_of_idle_window(const model::FamilyKeys& stored, const model::FamilyKey
                     "model.layer_types=[sliding_attention]");
 }
 
+/// With fresh weights, what followed from the source's width follows from the new one.
+void follow_width(const config::Value& given, const model::ModelConfig& source,
+                  model::ModelConfig& model) {
+  const int64_t width = source.shape.hidden_size.value();
+  if (model.shape.hidden_size == width && model.shape.loop.block == source.shape.loop.block) return;
+  model.loop.state_std.reset();
+  auto& scale = model.shape.options.embed_scale;
+  const bool is_root = scale && std::abs(*scale * *scale / static_cast<double>(width) - 1) < 1e-6;
+  if (is_root && given_model_key(given, "embed_scale") == nullptr) scale.reset();
+}
+
+/// A run's config.yaml has the sum, which a later key for one of its parts makes stale.
+void drop_stale_depth(const config::Value& given, model::ShapeConfig& shape) {
+  const config::Value* sum = given_model_key(given, "num_hidden_layers");
+  for (const char* part : {"prelude_layers", "core_layers", "coda_layers"}) {
+    const config::Value* value = given_model_key(given, part);
+    if (sum != nullptr && value != nullptr && value->origin.order > sum->origin.order)
+      shape.num_hidden_layers.reset();
+  }
+}
+
 void settle_recurrence(RunConfig& run) {
   model::RecurrenceConfig& keys = run.recurrence;
   if (!run.model.is_recurrent()) {
@@ -136,6 +158,16 @@ void check_adapters(const Plan& plan, const model::LoraShape& lora) {
 void check_source_weights(Plan& plan) {
   plan.fresh_tensors = plan.source.value().check_weights(plan.work.units, added_tensors(plan));
   std::erase_if(plan.fresh_tensors, model::is_adapter);
+  const auto adds = [&](std::string_view part) {
+    return std::ranges::any_of(plan.fresh_tensors, [&](const std::string& name) {
+      return name.find(part) != std::string::npos;
+    });
+  };
+  if (adds(".dynamic.") && !adds(".mix.")) {
+    console::warn(
+        "model.anchor_dynamic_size adds scales that start at a half, so the model's mixed paths "
+        "start at half their trained size");
+  }
   if (!plan.work.shape.lora || plan.fresh_tensors.empty()) return;
   throw InputError(
       {.key = "lora.rank",
@@ -178,6 +210,8 @@ void open_source(const config::Value& given, bool fetch_weights, Plan& plan) {
   for (const auto& key : sizes.list()) {
     if (key.write().is("auto")) key.read(*stored.find(key.name), key.name);
   }
+  if (named.config) follow_width(given, defaults.model, plan.config.model);
+  plan.source->warn_of_options();
 }
 
 void settle_model(const config::Value& given, Plan& plan) {
@@ -186,6 +220,7 @@ void settle_model(const config::Value& given, Plan& plan) {
   run.model.shape.unify_rope();
   check_context(given, run);
   settle_recurrence(run);
+  if (run.model.is_recurrent()) drop_stale_depth(given, run.model.shape);
   work.shape = run.model.settle();
   run.recurrence.state_std = work.shape.loop ? run.model.loop.state_std : std::nullopt;
   run.model.mup.warn_of_idle_keys();
@@ -195,6 +230,18 @@ void settle_model(const config::Value& given, Plan& plan) {
   work.units = model::Decoder::parameters(work.shape);
   if (work.shape.lora) check_adapters(plan, *work.shape.lora);
   if (run.model.from && plan.source.value().has_fetched_weights()) check_source_weights(plan);
+}
+
+void settle_curricula(Plan& plan) {
+  model::RecurrenceConfig& keys = plan.config.recurrence;
+  for (const auto& [name, length] :
+       {std::pair{"warmup", &keys.warmup}, {"backprop_warmup", &keys.backprop_warmup}}) {
+    if (length->value == 0 || length->value >= 1) continue;
+    Json& known = plan.findings["curricula"][name];
+    if (known["fraction"] != length->value)
+      known = {{"fraction", length->value}, {"steps", length->steps(plan.steps())}};
+    length->value = known["steps"];
+  }
 }
 
 model::ModelConfig model_at(const Plan& plan, int64_t step) {

@@ -13,6 +13,9 @@ void open_source(const config::Value& given, bool fetch_weights, Plan& plan);
 /// vocabulary, width, depth and row length must be chosen.
 void settle_model(const config::Value& given, Plan& plan);
 
+/// Turns fractions of the run into steps, which stay when the run is lengthened or branched.
+void settle_curricula(Plan& plan);
+
 /// The run's model after `step`, when YaRN may have changed its rotary settings.
 model::ModelConfig model_at(const Plan& plan, int64_t step);
 

@@ -131,6 +131,7 @@ void settle_training(Plan& plan) {
                          [&](const auto& spec) { return !work.frozen.contains(spec.name); });
   }
   if (work.shape.lora) {
+    plan.findings[kAdapterBase] = plan.source.value().name();
     Json& names = plan.findings[kTrainedBesideAdapters] = Json::array();
     for (const auto& spec : trained) {
       if (!model::is_adapter(spec.name)) names.push_back(spec.name);
@@ -199,9 +200,10 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
   const bool tunes_on_chats = run.model.from && plan.dataset && plan.dataset->chat_style();
   choose_length(run, data, plan.rows && run.train.epochs ? exact_rows_per_epoch(plan) : 0,
                 params::parameter_count(work.units), tunes_on_chats);
-  run.eval.at_start = run.eval.at_start.value_or(tunes_on_chats && plan.validation.tokens() > 0);
+  run.eval.at_start = run.eval.at_start.value_or(tunes_on_chats && plan.scored_tokens() > 0);
   choose_validation(run, validation_cost(plan));
   settle_schedule(plan);
+  settle_curricula(plan);
   check_keys_agree(plan);
   settle_training(plan);
   warn_of_idle_keys(run, site.ranks);

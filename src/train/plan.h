@@ -18,7 +18,8 @@
 
 namespace ingot::train {
 
-/// In Plan::findings: the tensors of the base that a LoRA run trains too.
+/// In Plan::findings: a LoRA run's base, and the tensors of it that the run trains too.
+inline constexpr const char* kAdapterBase = "adapter_base";
 inline constexpr const char* kTrainedBesideAdapters = "trained_beside_adapters";
 
 /// A run with its inputs opened and checked and every `auto` chosen. No weight is allocated, and

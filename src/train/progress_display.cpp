@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "base/console.h"
 #include "base/progress.h"
 #include "base/units.h"
 #include "train/observer.h"
@@ -21,11 +20,6 @@ class ProgressDisplay final : public Observer {
                               step_seconds_ == 0 ? 1 : 0.1);
     progress_.update(event.step(), fmt::format("loss {:.3f}  {} tokens/s", event.result.loss,
                                                format_count(step_tokens_ / step_seconds_)));
-    if (!event.extra.contains("valid_loss")) return;
-    const Json& bits = event.extra["valid_bits_per_byte"];
-    console::note(fmt::format(
-        "step {}: validation loss {:.4f}{}", event.step(), event.extra["valid_loss"].get<double>(),
-        bits.is_null() ? "" : fmt::format(", {:.3f} bits per byte", bits.get<double>())));
   }
 
  private:

@@ -231,6 +231,13 @@ Plan plan_branch(const config::Settings& settings, Checkpoint& checkpoint,
     std::erase_if(changes, [](const Change& change) { return !change.key.starts_with("model."); });
     refuse(checkpoint, changes, "give the model keys of that run; its config.yaml has them");
   }
+  for (const auto& [key, description] : changes) {
+    const bool is_source = key == "model.from" || key == "model.config";
+    if ((key.starts_with("model.") && !is_source) || key == "train.window" ||
+        key.starts_with("lora.")) {
+      console::warn(fmt::format("the branch changes what the weights compute: {}", description));
+    }
+  }
   std::erase_if(changes, [](const Change& change) { return change.key != kDataKey; });
   if (!changes.empty() && !wanted.resets(Reset::kData) &&
       std::ranges::count(allowed_changes, kDataKey) == 0) {

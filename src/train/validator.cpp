@@ -28,6 +28,24 @@ double best_logged_accuracy(const fs::path& run, const std::string& task, double
   return best;
 }
 
+void announce_validation(int64_t step, const Json& metrics) {
+  const auto figure = [](const Json& among, const char* name, fmt::format_string<double> form) {
+    const Json value = among.value(name, Json());
+    return value.is_number() ? fmt::format(form, value.get<double>()) : "";
+  };
+  const auto say = [&](const std::string& text) {
+    if (!text.empty()) console::note(fmt::format("step {}: {}", step, text));
+  };
+  say(figure(metrics, "valid_loss", "validation loss {:.4f}") +
+      figure(metrics, "valid_bits_per_byte", ", {:.3f} bits per byte"));
+  say(figure(metrics, "train_eval_loss", "loss on training rows {:.4f}"));
+  const Json tasks = metrics.value("tasks", Json::object());
+  for (const auto& [name, figures] : tasks.items()) {
+    say(name + figure(figures, "accuracy", " accuracy {:.4f}") +
+        figure(figures, "best_accuracy", ", best {:.4f}"));
+  }
+}
+
 class Validator final : public Observer {
  public:
   explicit Validator(const Plan& plan)
@@ -36,19 +54,22 @@ class Validator final : public Observer {
   void after_step(StepEvent& event) override {
     const bool kept = std::ranges::count(plan_->kept_steps(), event.step()) > 0;
     if (!event.last && !kept && !event.due(interval_)) return;
-    event.extra.update(validate(*plan_, event.trainer));
-    if (!event.extra.contains("tasks") || !parallel::world().leads()) return;
-    for (const auto& [name, figures] : event.extra["tasks"].items()) {
-      if (!best_.contains(name))
-        best_[name] = best_logged_accuracy(plan_->config.folder(), name, figures["items"]);
-      const double accuracy = figures["accuracy"];
-      figures["best_accuracy"] = best_[name] = std::max(best_[name], accuracy);
-      console::note(fmt::format("step {}: {} accuracy {:.4f}, best {:.4f}", event.step(), name,
-                                accuracy, best_[name]));
-    }
+    Json metrics = validate(*plan_, event.trainer);
+    if (metrics.contains("tasks") && parallel::world().leads()) add_bests(metrics["tasks"]);
+    announce_validation(event.step(), metrics);
+    event.extra.update(metrics);
   }
 
  private:
+  void add_bests(Json& tasks) {
+    for (const auto& [name, figures] : tasks.items()) {
+      if (!best_.contains(name))
+        best_[name] = best_logged_accuracy(plan_->config.folder(), name, figures["items"]);
+      best_[name] = std::max(best_[name], figures["accuracy"].get<double>());
+      figures["best_accuracy"] = best_[name];
+    }
+  }
+
   const Plan* plan_;
   int64_t interval_;
   std::map<std::string, double> best_;  // by task
@@ -117,6 +138,8 @@ Json validate(const Plan& plan, const Trainer& trainer) {
   Json metrics;
   trainer.optimizer.with_final_weights([&] { metrics = validation_metrics(plan, trainer.model); });
   metrics["eval_seconds"] = clock.seconds();
+  // Later steps pass through the observer.
+  if (trainer.position.step == 0) announce_validation(0, metrics);
   return metrics;
 }
 
