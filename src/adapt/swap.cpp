@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <ranges>
 
 #include "adapt/new_rows.h"
@@ -12,7 +13,9 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/units.h"
+#include "model/family.h"
 #include "model/folder_files.h"
+#include "model/model_code.h"
 #include "params/tensors.h"
 
 namespace ingot::adapt {
@@ -106,32 +109,72 @@ Json with_new_ids(Json fields, const Lexicon& target) {
   return fields;
 }
 
+/// Whether `folder` has each file that the `auto_map` of a config takes from it.
+bool has_mapped_code(const Json& fields, const fs::path& folder) {
+  const Json classes = fields.value("auto_map", Json::object());
+  return std::all_of(classes.begin(), classes.end(), [&](const Json& entry) {
+    if (!entry.is_string()) return true;
+    const auto name = entry.get<std::string>();
+    const bool is_elsewhere = name.find("--") != std::string::npos;
+    return is_elsewhere || fs::exists(folder / (name.substr(0, name.rfind('.')) + ".py"));
+  });
+}
+
+/// The source's own Python files, and ingot's where it lacks them, as a hub snapshot does.
+void write_swapped_code(const model::ModelFolder& folder, Json& fields, const fs::path& out) {
+  Json with_our_code = fields;
+  model::write_model_code(out, with_our_code);
+  if (fields.contains("auto_map")) {
+    for (const auto& entry : fs::directory_iterator(folder.path())) {
+      if (entry.path().extension() != ".py" || !entry.is_regular_file()) continue;
+      OutputFile(out / entry.path().filename()).write(read_file(entry.path()));
+    }
+    if (has_mapped_code(fields, out)) return;
+  }
+  fields = with_our_code;
+  // A published recurrent model leaves its kind of block to its own code.
+  if (fields.value("model_type", Json()) == model::family_named("recurrent").model_type &&
+      !fields.contains("block")) {
+    fields["block"] = folder.config().shape.loop.block;
+  }
+  if (has_mapped_code(fields, out)) return;
+  console::warn(
+      "the auto_map of config.json names Python files that are not here; copy them into the new "
+      "folder before transformers loads it");
+}
+
 void write_swapped_configs(const model::ModelFolder& folder, const Lexicon& target, int64_t rows,
                            const fs::path& out) {
   Json fields = with_new_ids(folder.fields(), target);
   fields["vocab_size"] = rows;
   if (fields.contains("padded_vocab_size")) fields["padded_vocab_size"] = rows;
   fields.erase("_name_or_path");
+  write_swapped_code(folder, fields, out);
   OutputFile(out / model::kConfigFile).write(json_page(fields));
   if (!folder.generation_fields().is_null()) {
     OutputFile(out / model::kGenerationFile)
         .write(json_page(with_new_ids(folder.generation_fields(), target)));
   }
-  if (!fields.contains("auto_map")) return;
-  for (const auto& entry : fs::directory_iterator(folder.path())) {
-    if (entry.path().extension() != ".py" || !entry.is_regular_file()) continue;
-    OutputFile(out / entry.path().filename()).write(read_file(entry.path()));
-  }
 }
 
 }  // namespace
 
-SwapCounts swap_tokenizer(const model::ModelFolder& folder, const text::Tokenizer& source,
+SwapCounts swap_tokenizer(model::ModelFolder folder, const text::Tokenizer& source,
                           const std::shared_ptr<const text::Tokenizer>& target,
                           const SwapConfig& config, const fs::path& out) {
   // The work is shared out in fixed pieces instead, so that the threads do not
   // show in the result.
   at::set_num_threads(1);
+  const Lexicon new_tokens(*target, target->size());
+  const auto plan_for = [&](int64_t rows) {
+    return plan_rows({config, Lexicon(source, rows), new_tokens, target});
+  };
+  std::optional<RowPlan> early_plan;
+  if (!folder.has_fetched_weights()) {
+    // Planning reads all other input, and a fault in that should not wait for a download.
+    early_plan = plan_for(source.size());
+    folder = model::ModelFolder(folder.name());
+  }
   const model::WeightFiles files(folder.path());
   const VocabularyTensors vocabulary = find_vocabulary(files, folder.fields());
   SwapCounts counts{.tokens = target->size(),
@@ -156,9 +199,8 @@ SwapCounts swap_tokenizer(const model::ModelFolder& folder, const text::Tokenize
         "is not carried over");
   }
 
-  const Lexicon old_tokens(source, vocabulary.rows);
-  const Lexicon new_tokens(*target, target->size());
-  const RowPlan plan = plan_rows({config, old_tokens, new_tokens, target});
+  const RowPlan plan = early_plan && source.size() <= vocabulary.rows ? std::move(*early_plan)
+                                                                      : plan_for(vocabulary.rows);
   for (const auto& row : plan.rows) {
     ++(row.mix.empty() ? counts.drawn : row.is_copy ? counts.copied : counts.combined);
   }

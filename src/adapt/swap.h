@@ -20,8 +20,8 @@ struct SwapCounts {
 
 /// Fills `out` with `folder`'s model for the tokenizer `target`. It goes by the
 /// files alone, so it serves any family, and holds one old matrix in memory at
-/// a time.
-SwapCounts swap_tokenizer(const model::ModelFolder& folder, const text::Tokenizer& source,
+/// a time. Weights that `folder` has not fetched are fetched last.
+SwapCounts swap_tokenizer(model::ModelFolder folder, const text::Tokenizer& source,
                           const std::shared_ptr<const text::Tokenizer>& target,
                           const SwapConfig& config, const fs::path& out);
 

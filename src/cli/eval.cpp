@@ -148,7 +148,8 @@ class Eval final : public Command {
     const tasks::Suite suite(config_.tasks,
                              {.tokenizer = has_tasks ? model.shared_tokenizer() : nullptr,
                               .window = *window,
-                              .data = config_.data});
+                              .data = config_.data,
+                              .end_ids = model.folder().end_ids()});
     for (const auto& line : suite.summary()) console::note(line);
 
     const auto decoder = model.load();

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/console.h"
+#include "base/output_folder.h"
 #include "cli/command.h"
 #include "cli/new_folder.h"
 
@@ -36,11 +37,13 @@ class Export final : public Command {
     read_flag("--step", step_, step, [](config::Key& key) { key.at_least(0); });
     const auto out = new_folder(out_);
     const auto checkpoint = train::find_checkpoint(run_.value(), step);
+    OutputFolder staged(out);
     if (adapter_) {
-      train::export_adapter(checkpoint, out);
+      train::export_adapter(checkpoint, staged.path());
     } else {
-      train::export_checkpoint(checkpoint, out, config_);
+      train::export_checkpoint(checkpoint, staged.path(), config_);
     }
+    staged.commit();
     console::note(fmt::format("Wrote the {} of step {} to {}.", adapter_ ? "adapter" : "model",
                               checkpoint.position.step, *out_));
     return kDone;

@@ -1,6 +1,7 @@
 #include "adapt/retrofit.h"
 
 #include "base/console.h"
+#include "base/output_folder.h"
 #include "cli/command.h"
 #include "cli/new_folder.h"
 #include "train/export.h"
@@ -32,7 +33,7 @@ class Retrofit final : public Command {
     keys().read(settings.root());
     const auto out = new_folder(out_);
     const train::ModelPath given(model_.value());
-    StagedFolder staged(out);
+    OutputFolder staged(out);
     const auto cut = adapt::retrofit(given.path(), config_, seed_, staged.path());
     staged.commit();
     console::print(json_line({{"prelude", cut.prelude}, {"core", cut.core}, {"coda", cut.coda}}));

@@ -1,6 +1,7 @@
 #include "adapt/swap.h"
 #include "base/console.h"
 #include "base/error.h"
+#include "base/output_folder.h"
 #include "cli/new_folder.h"
 #include "cli/tokenizing_command.h"
 #include "train/export.h"
@@ -42,13 +43,13 @@ class SwapTokenizer final : public TokenizingCommand {
     const auto out = new_folder(out_);
     const auto target = load_tokenizer();
     const train::ModelPath given(model_.value());
-    const model::ModelFolder folder(given.path());
+    const model::ModelFolder folder(given.path(), /*weights=*/false);
     const bool is_named = source_.tokenizer.has_value();
     const auto source = source_.load(&folder);
     if (source == nullptr) model::refuse_missing_tokenizer(folder);
     if (is_named) model::check_same_tokens(*source, folder);
 
-    StagedFolder staged(out);
+    OutputFolder staged(out);
     const auto counts = adapt::swap_tokenizer(folder, *source, target, config_, staged.path());
     staged.commit();
     console::print(json_line({{"tokens", counts.tokens},

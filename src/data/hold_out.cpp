@@ -15,7 +15,7 @@ constexpr double kAutoFraction = 0.05;
 constexpr int64_t kAutoMostBytes = 200'000;
 constexpr int64_t kAutoFewestBytes = 100;
 constexpr int64_t kAutoMostChats = 200;
-constexpr int64_t kAutoFewestChats = 5;
+constexpr int64_t kAutoFewestChats = 2;
 /// A file of this size is quickly read to its end, compressed or not.
 constexpr int64_t kQuickBytes = 32'000'000;
 
@@ -27,10 +27,10 @@ int64_t share(int64_t total, double fraction) {
 int64_t size_to_hold(int64_t total, Content content, const Validation& validation) {
   if (validation.kind == Validation::Kind::kFraction) return share(total, validation.fraction);
   if (validation.kind != Validation::Kind::kAuto || content == Content::kTokens) return 0;
-  const bool chats = content == Content::kChat;
-  const int64_t size =
-      std::min(share(total, kAutoFraction), chats ? kAutoMostChats : kAutoMostBytes);
-  return size < (chats ? kAutoFewestChats : kAutoFewestBytes) ? 0 : size;
+  const int64_t size = share(total, kAutoFraction);
+  if (content == Content::kChat)
+    return total < validation.fewest_chats ? 0 : std::clamp(size, kAutoFewestChats, kAutoMostChats);
+  return size < kAutoFewestBytes ? 0 : std::min(size, kAutoMostBytes);
 }
 
 /// An item that is not empty, seen from one edge of the data.

@@ -49,6 +49,8 @@ struct Validation {
   Kind kind = Kind::kAuto;
   double fraction = 0;  // of the training data, under kFraction
   Sources paths;        // under kPaths
+  /// Under kAuto, a source with fewer chats keeps none out. This is no key: a run stores it.
+  int64_t fewest_chats = 20;
 };
 
 /// A short name for the data, fit for a folder; may be empty.

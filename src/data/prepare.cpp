@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/console.h"
+#include "base/output_folder.h"
 #include "base/progress.h"
 #include "base/units.h"
 #include "data/encoder.h"
@@ -48,10 +49,10 @@ void require_replaceable(const fs::path& folder) {
                     .fix = "give --out a new or empty folder"});
 }
 
-StagedFolder stage(const fs::path& folder) {
+OutputFolder stage(const fs::path& folder) {
   try {
     require_replaceable(folder);
-    return StagedFolder(folder);
+    return OutputFolder(folder);
   } catch (const fs::filesystem_error& error) {
     throw InputError({.place = folder.string(),
                       .cause = fmt::format("cannot write there ({})", error.code().message()),
@@ -67,7 +68,7 @@ std::string prepare(const Catalog& catalog, const std::shared_ptr<const text::To
   const Encoder encoder(source, Encoder::Markers::kFrame);
   const Span span = catalog.config.max_documents ? survey(*source).span : source->all();
   // Without the last slash and any link, so that the staging folder lies beside the real one.
-  StagedFolder staged = stage(fs::weakly_canonical(fs::absolute(folder) / "x").parent_path());
+  OutputFolder staged = stage(fs::weakly_canonical(fs::absolute(folder) / "x").parent_path());
   Source::Facts facts{.chat = encoder.chat_style()};
   ShardWriter writer(staged.path(), ShardOrigin::of(*tokenizer, facts.chat));
 

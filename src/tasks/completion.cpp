@@ -5,6 +5,7 @@
 #include <limits>
 #include <list>
 
+#include "base/units.h"
 #include "model/decoder.h"
 #include "params/tensors.h"
 
@@ -28,11 +29,17 @@ model::Continuation unread_part(std::span<const text::TokenId> ids, model::KvCac
   return {rest.first(std::min(kPromptTokensPerPass, std::ssize(rest))), &cache};
 }
 
+bool ends_answer(text::TokenId id, const text::Tokenizer& tokenizer,
+                 const CompletionOptions& options) {
+  return id == tokenizer.eos() || std::ranges::count(options.end_ids, id) > 0;
+}
+
 /// [V], to add to logits so that an id with no token is never chosen.
-at::Tensor bar_on_spare_ids(const model::Decoder& model, const text::Tokenizer& tokenizer) {
+at::Tensor bar_on_spare_ids(const model::Decoder& model, const text::Tokenizer& tokenizer,
+                            const CompletionOptions& options) {
   std::vector<float> bar(model.shape().vocab);
   for (text::TokenId id = 0; id < std::ssize(bar); ++id) {
-    if (tokenizer.bytes_of(id).empty() && id != tokenizer.eos())
+    if (tokenizer.bytes_of(id).empty() && !ends_answer(id, tokenizer, options))
       bar[id] = -std::numeric_limits<float>::infinity();
   }
   return tensors::from_values<float>(bar, model.store().options().device);
@@ -48,7 +55,7 @@ bool any_is_busy(parallel::Group& ranks, bool busy) {
 
 void extend(Sequence& sequence, text::TokenId id, const text::Tokenizer& tokenizer,
             const CompletionOptions& options, Completion& completion) {
-  completion.stopped = id == tokenizer.eos() || id == options.end_id;
+  completion.stopped = ends_answer(id, tokenizer, options);
   if (!completion.stopped) {
     sequence.ids.push_back(id);
     completion.text += sequence.stream.push(tokenizer.bytes_of(id));
@@ -66,7 +73,7 @@ std::vector<std::optional<Completion>> complete_greedily(
     std::span<const std::vector<text::TokenId>> prompts, const CompletionOptions& options,
     const ShareReport& report) {
   const parallel::Groups& groups = model.store().options().groups;
-  const at::Tensor bar = bar_on_spare_ids(model, tokenizer);
+  const at::Tensor bar = bar_on_spare_ids(model, tokenizer, options);
   const auto& prefix = options.prefix;
   model::KvCache shared;
   while (shared.length < std::ssize(prefix))
@@ -75,6 +82,7 @@ std::vector<std::optional<Completion>> complete_greedily(
   std::vector<std::optional<Completion>> completions(prompts.size());
   std::list<Sequence> active;
   int64_t next = groups.all->rank();
+  const int64_t own_prompts = ceil_div(std::ssize(prompts) - next, groups.all->size());
   int64_t done = 0;
   while (true) {
     // A new prompt takes the place of each that has ended.
@@ -103,8 +111,10 @@ std::vector<std::optional<Completion>> complete_greedily(
       ++id;
     }
     done += static_cast<int64_t>(active.remove_if([](const Sequence& one) { return one.ended; }));
-    report(std::min(
-        1.0, static_cast<double>(done * groups.all->size()) / static_cast<double>(prompts.size())));
+    auto answers = static_cast<double>(done);
+    for (const Sequence& sequence : active)
+      answers += static_cast<double>(sequence.generated) / static_cast<double>(options.max_tokens);
+    report(answers / static_cast<double>(own_prompts));
   }
 }
 

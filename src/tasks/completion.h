@@ -16,7 +16,7 @@ struct CompletionOptions {
   int64_t batch_size = 1;  // sequences of a rank that are under way at once
   /// Begins most prompts. The model reads it once.
   std::vector<text::TokenId> prefix;
-  std::optional<text::TokenId> end_id;  // besides the tokenizer's EOS
+  std::vector<text::TokenId> end_ids;  // besides the tokenizer's EOS
   infer::TextStream::Options text;
 };
 

@@ -22,10 +22,11 @@ constexpr std::string_view kQuestionMark = "Question:";
 
 std::string right_number(const Json& item) {
   const std::string answer = text_field(item, {"answer"});
-  if (auto number = sole_number(answer)) return *number;
-  if (auto number = marked_number(answer)) return *number;
-  throw data::BadRow(fmt::format("the answer gives no number: {:.40}", Json(answer).dump()),
-                     "end it with a line such as \"#### 18\", or give only the number");
+  const std::string_view result = stated_result(answer);
+  if (auto number = sole_number(result)) return *number;
+  throw data::BadRow(fmt::format("the answer gives no number: {:.40}", Json(result).dump()),
+                     "end it with a line such as \"#### 18\", or give only the number; write a "
+                     "fraction in decimals");
 }
 
 /// Puts a question after the solved ones, as plain text or as a chat.
@@ -67,7 +68,8 @@ class Prompter {
   void set_ends(CompletionOptions& options) const {
     options.text = {.drops_first_space = format_ && tokenizer_->strips_first_space(),
                     .end = std::string(format_ ? format_->end_marker() : kQuestionMark)};
-    if (format_) options.end_id = format_->end_of_turn();
+    if (const auto id = format_ ? format_->end_of_turn() : std::nullopt)
+      options.end_ids.push_back(*id);
   }
 
  private:
@@ -90,7 +92,8 @@ class Gsm8k final : public Task {
       : tokenizer_(input.setting->tokenizer),
         options_{.max_tokens = input.config.max_tokens,
                  .window = input.setting->window,
-                 .batch_size = input.config.batch_size} {
+                 .batch_size = input.config.batch_size,
+                 .end_ids = input.setting->end_ids} {
     const Prompter prompter(input);
     prompter.set_ends(options_);
     workload_.manner = prompter.chats() ? "as chats" : "as plain text";

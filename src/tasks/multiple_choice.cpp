@@ -35,8 +35,32 @@ int64_t right_choice(const Json& label, const std::vector<std::string>& choices,
       "give the index of the right one as a number, without quotes");
 }
 
-Question multiple_choice_question(const Json& item) {
-  const Json& listed = require_field(item, {"choices"});
+/// AI2's files have {"question": {"stem": ..., "choices": ...}}.
+Json with_plain_question(Json item) {
+  if (const Json question = item.value("question", Json()); question.is_object()) {
+    item["question"] = require_field(question, {"stem"});
+    if (const Json* choices = find_field(question, {"choices"})) item["choices"] = *choices;
+  }
+  return item;
+}
+
+/// Turns a list of {"text": ..., "label": ...} into one such object of lists.
+Json as_columns(const Json& listed) {
+  if (!listed.is_array() || listed.empty() ||
+      !std::all_of(listed.begin(), listed.end(), [](const Json& one) { return one.is_object(); }))
+    return listed;
+  const bool named = find_field(listed.front(), {"label"}) != nullptr;
+  Json columns = Json::object();
+  for (const Json& choice : listed) {
+    columns["text"].push_back(require_field(choice, {"text"}));
+    if (named) columns["label"].push_back(require_field(choice, {"label"}));
+  }
+  return columns;
+}
+
+Question multiple_choice_question(const Json& row) {
+  const Json item = with_plain_question(row);
+  const Json listed = as_columns(require_field(item, {"choices", "options"}));
   Question question{.context = text_field(item, {"context", "query", "question"}),
                     .choices = as_choices(
                         listed.is_object() ? require_field(listed, {"text"}) : listed, "choices")};

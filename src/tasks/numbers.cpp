@@ -7,6 +7,8 @@
 namespace ingot::tasks {
 namespace {
 
+constexpr std::string_view kMark = "####";
+
 /// A hyphen after a word or a number is no sign. Commas stand only before three digits.
 constexpr std::string_view kNumberPattern =
     R"((?:(?<![0-9A-Za-z)])-)?\$?(?:[0-9]+(?:,[0-9]{3}(?![0-9]))*(?:\.[0-9]+)?|(?<![0-9A-Za-z.])\.[0-9]+))";
@@ -32,7 +34,6 @@ std::string one_spelling(std::string_view text, text::Regex::Match match) {
 }  // namespace
 
 std::optional<std::string> marked_number(std::string_view text) {
-  constexpr std::string_view kMark = "####";
   // Chat models also use the mark for headings.
   for (size_t at = text.find(kMark); at != std::string_view::npos; at = text.find(kMark, at + 1)) {
     auto rest = text.substr(at + kMark.size());
@@ -47,6 +48,14 @@ std::optional<std::string> last_number(std::string_view text) {
   std::optional<std::string> last;
   number_regex().for_each_match(text, [&](auto match) { last = one_spelling(text, match); });
   return last;
+}
+
+std::string_view stated_result(std::string_view text) {
+  const size_t at = text.rfind(kMark);
+  if (at == std::string_view::npos) return text;
+  text.remove_prefix(at + kMark.size());
+  text.remove_prefix(text::leading_space(text));
+  return text.substr(0, text.find('\n'));
 }
 
 std::optional<std::string> sole_number(std::string_view text) {

@@ -13,24 +13,39 @@
 #include "data/catalog.h"
 #include "data/formats/fields.h"
 #include "data/formats/whole_rows.h"
+#include "tasks/fields.h"
 
 namespace ingot::tasks {
 namespace {
 
 constexpr int64_t kUsualShots = 5;
 
+bool has_endings(const Json& item) { return find_field(item, {"endings"}) != nullptr; }
+
+bool has_choices(const Json& item) {
+  const Json* question = find_field(item, {"question"});
+  return find_field(item, {"choices", "options"}) != nullptr ||
+         (question != nullptr && question->contains("choices"));
+}
+
+/// Beside a list, an answer may well be an index into it.
+bool has_free_answer(const Json& item) {
+  return item.contains("answer") &&
+         std::none_of(item.begin(), item.end(), [](const Json& value) { return value.is_array(); });
+}
+
 struct Kind {
-  std::string_view name;   // a task of this name is of this kind
-  std::string_view field;  // and so is any other whose first item has this
+  std::string_view name;      // a task of this name is of this kind
+  bool (*fits)(const Json&);  // and so is any other whose first item fits
   std::string_view title;
   std::unique_ptr<Task> (*make)(const TaskInput&);
   bool generates = false;
 };
 
 constexpr std::array<Kind, 3> kKinds{{
-    {"hellaswag", "endings", "HellaSwag", make_hellaswag},
-    {"", "choices", "multiple-choice", make_multiple_choice},
-    {"gsm8k", "answer", "GSM8K", make_gsm8k, true},
+    {"hellaswag", has_endings, "HellaSwag", make_hellaswag},
+    {"", has_choices, "multiple-choice", make_multiple_choice},
+    {"gsm8k", has_free_answer, "GSM8K", make_gsm8k, true},
 }};
 
 /// The files of a task's items, or of its examples.
@@ -68,8 +83,14 @@ const Kind& kind_of(const std::string& name, const ItemFiles& items) {
   auto kind = std::ranges::find(kKinds, name, &Kind::name);
   if (kind != kKinds.end()) return *kind;
   items.read(1, [&](const Json& item) {
-    kind = std::ranges::find_if(kKinds, [&](const Kind& one) { return item.contains(one.field); });
+    kind = std::ranges::find_if(kKinds, [&](const Kind& one) { return one.fits(item); });
     if (kind != kKinds.end()) return;
+    for (const auto& [field, value] : item.items()) {
+      if (!value.is_array() || !item.contains("answer")) continue;
+      throw data::BadRow(
+          fmt::format("the answer may be a number to work out, or a choice from {:.40}", field),
+          "call that list \"choices\", or else name the task gsm8k");
+    }
     throw data::BadRow("this item has no choices, endings or answer, so it is of no known task",
                        R"(write {"context": ..., "choices": [...], "label": INDEX}, or )"
                        R"({"question": ..., "answer": NUMBER})");
@@ -157,7 +178,7 @@ SuiteScore Suite::score(const model::Decoder& model, const Options& options) con
     const int64_t tokens = entry.task->workload().tokens;
     TaskScore score = entry.task->score(model, [&](double share) {
       const auto part = static_cast<int64_t>(share * static_cast<double>(tokens));
-      if (options.report) options.report(done + part, entry.name);
+      if (options.report && done + part > 0) options.report(done + part, entry.name);
     });
     done += tokens;
     all.figures[entry.name] = std::move(score.figures);

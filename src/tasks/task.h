@@ -23,6 +23,7 @@ struct Setting {
   int64_t window = 0;     // the most tokens that the model reads at once
   data::DataConfig data;  // for downloads, and for how chats are rendered
   bool trains_on_chats = false;
+  std::vector<text::TokenId> end_ids;  // at which the model's config ends a text
 };
 
 /// Takes one row of a task's file. It throws data::BadRow for a row that will not do.

@@ -116,11 +116,14 @@ void open_validation(Plan& plan) {
     plan.validation = ValidationSet(*plan.dataset, plan.tokenizer.get(), run.eval.scoring);
     plan.train_sample = ValidationSet(plan.rows.value(), run.eval.train_rows, run.seed);
   }
+  std::vector<text::TokenId> end_ids;
+  if (plan.source && plan.has_source_tokens) end_ids = plan.source->end_ids();
   plan.tasks =
       tasks::Suite(run.eval.tasks, {.tokenizer = plan.tokenizer,
                                     .window = *window,
                                     .data = run.data,
-                                    .trains_on_chats = plan.dataset && plan.dataset->chat_style()});
+                                    .trains_on_chats = plan.dataset && plan.dataset->chat_style(),
+                                    .end_ids = end_ids});
 }
 
 int64_t validation_cost(const Plan& plan) {

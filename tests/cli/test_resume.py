@@ -182,3 +182,24 @@ def test_weights_too_large_for_the_export_type_can_be_exported_in_another(comman
     for key, name in (("bf16", "bfloat16"), ("fp32", "float32")):
         ingot(*command, f"checkpoint.export_dtype={key}")
         assert json.loads(Path("run/model/config.json").read_text())["dtype"] == name
+
+
+def test_a_few_chats_are_validated_on_unless_the_run_began_without_that():
+    rows = [json.dumps({"q": f"{n}?", "a": f"{n}!"}) + "\n" for n in range(20)]
+    Path("chats.jsonl").write_text("".join(rows))
+    keys = ["data.train=chats.jsonl", "data.prompt_field=q", "data.response_field=a", *SMALL]
+    keys += ["train.seq_len=96", "train.steps=2"]
+    longer = ["train.steps=3", "--allow-change", "train.steps"]
+    ingot("train", *keys, "out=new")
+    ingot("train", *keys, "out=new", *longer)
+    assert metrics("new")[-1]["valid_loss"] > 0
+
+    ingot("train", *keys, "out=old", "data.valid=null")
+    path = Path("old/checkpoints/step-2/manifest.json")
+    manifest = json.loads(path.read_text())
+    manifest["config"]["data"]["valid"] = "auto"
+    del manifest["findings"]["fewest_chats"]
+    path.write_text(json.dumps(manifest))
+    ingot("train", *keys, "out=old", *longer)
+    assert metrics("old")[-1]["step"] == 3
+    assert metrics("old")[-1].get("valid_loss") is None

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from harness import ingot, refusal
+from harness import SMALL, ingot, refusal
 from safetensors.torch import load_file, save_file
 from swapping import (
     BYTE_LEVEL,
@@ -262,3 +262,15 @@ def test_a_bad_model_or_place_is_refused():
 def test_the_keys_of_another_method_are_warned_of():
     done = ingot(*command(BYTE_LEVEL, TARGET, "mean", "focus.corpus=a.txt"))
     assert "focus.corpus has no effect" in done.stderr
+
+
+@pytest.mark.parametrize("arch", ["exoformer", "recurrent"])
+def test_a_source_without_its_python_files_gets_them(arch, book):
+    keys = [f"model.arch={arch}", "model.num_hidden_layers=auto", "train.steps=1"]
+    ingot("train", f"data.train={book}", "data.valid=null", "out=run", *SMALL, *keys)
+    code = {path: path.read_bytes() for path in Path("run/model").glob("*.py")}
+    assert code
+    for path in code:
+        path.unlink()
+    swap("run", "bytes", "mean")
+    assert {path: Path("out", path.name).read_bytes() for path in code} == code

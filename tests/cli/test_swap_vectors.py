@@ -4,11 +4,13 @@ import gzip
 import json
 import random
 import shutil
+import subprocess
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ingot
+from harness import BINARY, ingot
 from swapping import (
     CASES,
     as_quantised,
@@ -123,3 +125,36 @@ def test_training_replaces_no_file_of_the_user_and_needs_enough_text():
     assert "not trained by ingot" in refused(*args, "focus.vectors=mine.vec")
     assert Path("mine.vec").read_text() == "1 1\na 1\n"
     assert "focus.min_count" in refused(*args, "focus.min_count=1M")
+
+
+@pytest.mark.parametrize("place", ["vecs/", "out/", "out/a.vec"])
+@pytest.mark.usefixtures("topics")
+def test_vectors_are_kept_in_a_new_folder_even_the_output(place):
+    train(f"focus.vectors={place}")
+    assert len(list(Path(place.split("/")[0]).glob("*.vec"))) == 1
+    assert Path("out/model.safetensors").exists()
+
+
+@pytest.mark.usefixtures("topics")
+def test_the_file_of_ids_has_no_name_that_a_kill_could_leave(monkeypatch):
+    scratch = Path("scratch").resolve()
+    scratch.mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    args = command("model", "new", "focus", "focus.corpus=corpus.txt", "focus.epochs=1M")
+    with subprocess.Popen([BINARY, *args, "threads=1"]) as process:
+        try:
+            while str(scratch) not in Path(f"/proc/{process.pid}/maps").read_text():
+                assert process.poll() is None
+                time.sleep(0.02)
+        finally:
+            process.kill()
+    assert not list(scratch.iterdir())
+
+
+def test_a_hub_model_is_downloaded_only_for_good_input(hub):
+    model, *rest = with_vectors("bin", FILES["bin"])
+    hub.push("models", "a/model", {path.name: path.read_bytes() for path in model.iterdir()})
+    for key in ["focus.corpus=gone.txt", "focus.vectors=gone.vec"]:
+        assert "gone." in refused("a/model", *rest[:2], key)
+    assert not [asked for asked in hub.asked("model.safetensors") if asked.method == "GET"]
+    assert written("a/model", *rest) == written(model, *rest)

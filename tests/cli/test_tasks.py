@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -169,7 +170,8 @@ def run_with_tasks(book, out, *keys, status=0):
 
 def test_a_run_logs_its_tasks_and_trains_as_it_would_without(book):
     done = run_with_tasks(book, "run")
-    assert "step 4: hellaswag accuracy 0." in done.stderr
+    assert "step 0: validation loss 5." in done.stderr
+    assert re.search(r"step 4: hellaswag accuracy 0\.\d+, best 0\.", done.stderr)
     lines = [line for line in metrics("run") if "tasks" in line]
     assert [line["step"] for line in lines] == [0, 4, 8, 12]
     assert lines[-1]["train_eval_loss"] == pytest.approx(lines[-1]["valid_loss"], rel=0.15)
@@ -298,3 +300,40 @@ def test_a_run_refuses_a_bad_task_before_it_writes_anything(book):
     assert "t.jsonl:1" in refusal("train", f"data.train={book}", "out=run", task)
     assert "has no tokenizer" in refusal("train", f"data.train={TOKENS}", "out=run", task)
     assert not Path("run").exists()
+
+
+def test_choices_are_the_same_as_options_or_in_the_shape_of_ai2():
+    named = [{"text": "red", "label": "1"}, {"text": "blue", "label": "2"}]
+    shapes = {
+        "plain": {"question": "Hue?", "choices": ["red", "blue"], "label": 1},
+        "options": {"question": "Hue?", "options": ["red", "blue"], "answer": 1},
+        "ai2": {"question": {"stem": "Hue?", "choices": named}, "answerKey": "2"},
+    }
+    flags = [f"--task={name}={write(f'{name}.jsonl', [item])}" for name, item in shapes.items()]
+    plain, *others = json.loads(ingot("eval", *TINY, *flags).stdout)["tasks"].values()
+    assert others == [plain, plain]
+
+
+@pytest.mark.parametrize(
+    ("file", "fields", "message"),
+    [
+        ("t.jsonl", {"candidates": ["a", "b"]}, "or a choice from candidates"),
+        ("t.jsonl", {"answer": "#### 3/4"}, 'gives no number: "3/4"'),
+        ("t.parquet", {}, "not Parquet"),
+    ],
+)
+def test_an_item_is_not_taken_for_another(file, fields, message):
+    write(file, [{"question": "Which?", "answer": 1} | fields])
+    assert message in refusal("eval", *TINY, "--task", f"a={file}")
+
+
+def test_an_answer_stops_at_any_end_id_of_the_model(tiny, book):
+    first = tiny(torch.tensor([list(b"Question: Six?\nAnswer:")])).logits[0, -1].argmax().item()
+    shutil.copytree(TINY_LLAMA, "model")
+    Path("model/generation_config.json").write_text(json.dumps({"eos_token_id": [256, first]}))
+    task = f"eval.tasks.a={{path: {write('items.jsonl', ASKED[3:])}, max_tokens: 1}}"
+    assert scored(*TINY, task)[0]["stopped"] == 0
+    assert scored("model", *TINY[1:], task)[0]["stopped"] == 1
+    keys = [*SMALL[2:], "train.steps=1", "eval.at_start=true", "data.valid=null", task]
+    ingot("train", "model.from=model", "tokenizer=bytes", f"data.train={book}", "out=run", *keys)
+    assert metrics("run", "tasks")[0]["a"]["stopped"] == 1

@@ -15,8 +15,9 @@ void for_each_whole_row(const fs::path& path, const std::string& name,
   const bool named_lines = has_suffix(".jsonl") || has_suffix(".ndjson");
   if (!names_plain_text(name) && !named_lines && !has_suffix(".json")) {
     throw InputError({.place = name,
-                      .cause = "only JSON and JSON Lines are read here",
-                      .fix = "save it as JSON Lines, as `to_json` of the datasets library does"});
+                      .cause = "only JSON and JSON Lines are read here, not Parquet, Arrow or CSV",
+                      .fix = "save it as JSON Lines; in Python, "
+                             "datasets.Dataset.from_parquet(FILE).to_json(\"items.jsonl\")"});
   }
   TextInput input(open_bytes(path, name), name);
   const auto layout = find_json_layout(input, {}, named_lines || !has_suffix(".json"));

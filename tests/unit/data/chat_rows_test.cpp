@@ -118,7 +118,8 @@ TEST_F(ChatRows, ValidationKeepsOutWholeChatsWithTheSameTargets) {
   const auto dataset = open();
   EXPECT_EQ(dataset.train_rows(64, 0).rows_per_epoch(), 95);
   EXPECT_EQ(dataset.valid_rows(64, 99).at(0)->read(0, 5).targets, all.targets);
-  EXPECT_TRUE(open("a.jsonl", many_chats(50)).valid_rows(64, 99).empty());
+  EXPECT_FALSE(open("a.jsonl", many_chats(20)).valid_rows(64, 99).empty());
+  EXPECT_TRUE(open("a.jsonl", many_chats(19)).valid_rows(64, 99).empty());
 }
 
 TEST_F(ChatRows, TokenizedRowsCountWhatTheirMaskSaysAndGoInNaturalOrder) {
