@@ -113,7 +113,7 @@ def test_training_takes_the_rows_that_inspect_shows_and_no_chat_sees_another(tem
                 logits, targets[documents == document], reduction="sum"
             ).item()
     ingot("train", *keys, "out=run")
-    line = metrics("run")[0]
+    line = metrics("run")[-1]
     assert line["loss"] == pytest.approx(total / sum(len(counted(row)) for row in rows), rel=1e-5)
     lengths = [sum(document >= 0 for document in row["documents"]) for row in rows]
     assert line["padding/efficiency"] == pytest.approx(sum(lengths) / (6 * 64))
