@@ -49,7 +49,9 @@ class Inspect final : public RunCommand {
     int64_t rows = 3;
     read_flag("--rows", rows_, rows, [](config::Key& key) { key.at_least(1); });
     train::read_run_config(settings.root()).data.require_train();
-    const auto plan = train::make_plan(settings, Json::object(), train::Site::supposed(settings));
+    train::Site site = train::Site::supposed(settings);
+    site.fetches_weights = false;
+    const auto plan = train::make_plan(settings, Json::object(), site);
     for (const auto& line : plan.rows->summary()) console::note(line);
     if (!json_) console::note("Targets are in ⟦brackets⟧. Attention starts afresh at each - - -.");
     data::Loader loader(*plan.rows, {});

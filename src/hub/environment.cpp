@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/unicode.h"
 
 namespace ingot::hub {
 namespace {
@@ -67,7 +68,7 @@ std::string hub_token() {
   auto token = variable("HF_TOKEN");
   if (token.empty()) {
     place = token_file();
-    if (::access(place.c_str(), R_OK) == 0) token = trimmed(read_file(place));
+    if (::access(place.c_str(), R_OK) == 0) token = trimmed(read_text_file(place));
   }
   // A line break would start another header.
   if (std::ranges::all_of(token, [](char letter) { return letter > ' ' && letter <= '~'; })) {

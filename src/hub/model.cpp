@@ -31,11 +31,11 @@ std::vector<std::string> tokenizer_definition(const Snapshot& snapshot) {
 }
 
 [[noreturn]] void refuse_without_config(const Snapshot& snapshot) {
-  if (snapshot.lists("manifest.json") && snapshot.lists("weights.safetensors")) {
+  if (snapshot.is_checkpoint()) {
     snapshot.refuse_lack(kModelConfig, "this is a checkpoint, not a model",
-                         fmt::format("go on from it with checkpoint.from, or write its model with "
-                                     "`ingot export {} --out DIR`",
-                                     snapshot.pinned()));
+                         fmt::format("give {0} to checkpoint.from, eval or generate, or write its "
+                                     "model with `ingot export {0} --out DIR`",
+                                     snapshot.with_revision()));
   }
   if (snapshot.lists("adapter_config.json")) {
     snapshot.refuse_lack(kModelConfig, "this is an adapter, not a whole model",
@@ -45,6 +45,14 @@ std::vector<std::string> tokenizer_definition(const Snapshot& snapshot) {
                        ending_in(snapshot, ".gguf").empty()
                            ? "name a repository that `transformers` saved"
                            : "GGUF is not read: name the model that this was converted from");
+}
+
+bool needs_weights(Want want) { return want == Want::kWeightsLater || want == Want::kWholeModel; }
+
+/// It is never run, but travels with what is saved from the model.
+bool is_model_code(const std::string& path) {
+  return path.starts_with("raven_") || path.starts_with("modeling_") ||
+         path.starts_with("configuration_");
 }
 
 void require_weights(const Snapshot& snapshot) {
@@ -110,7 +118,7 @@ bool names_hub_model(std::string_view source) {
 fs::path resolve_model(const std::string& source, Want want) {
   const auto name = model_on_hub(source);
   if (!name) return source;
-  const Snapshot snapshot(source, *name);
+  const Snapshot snapshot(source, *name, needs_weights(want));
 
   auto files = tokenizer_definition(snapshot);
   if (want == Want::kTokenizer && files.empty()) {
@@ -123,20 +131,19 @@ fs::path resolve_model(const std::string& source, Want want) {
   if (want != Want::kTokenizer) {
     if (!snapshot.lists(kModelConfig)) refuse_without_config(snapshot);
     files.emplace_back("generation_config.json");
-    // A recurrent model's code is never run, but travels with what is saved from it.
     for (const auto& path : ending_in(snapshot, ".py")) {
-      if (path.starts_with("raven_")) files.push_back(path);
+      if (is_model_code(path)) files.push_back(path);
     }
   }
-  if (want == Want::kWholeModel) require_weights(snapshot);
+  if (needs_weights(want)) require_weights(snapshot);
   snapshot.fetch(files);
   if (want == Want::kWholeModel) fetch_weights(snapshot);
   return snapshot.folder();
 }
 
-std::string pin_model(const std::string& source) {
+std::string pin_model(const std::string& source, Want want) {
   const auto name = model_on_hub(source);
-  return name && !name->is_fixed() ? Snapshot(source, *name).pinned() : source;
+  return name && !name->is_fixed() ? Snapshot(source, *name, needs_weights(want)).pinned() : source;
 }
 
 fs::path resolve_file(const std::string& source, std::span<const std::string> suffixes) {

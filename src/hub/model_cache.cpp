@@ -22,6 +22,8 @@ namespace {
 
 constexpr int kTreeFormat = 1;
 constexpr const char* kIncomplete = ".incomplete";
+constexpr const char* kRefs = "refs";
+constexpr const char* kCompleteRefs = "complete";
 constexpr std::chrono::milliseconds kPauseForLock{20};
 
 /// -1 if there is no such file.
@@ -82,18 +84,39 @@ ModelCache::ModelCache(RepositoryName name) : name_(std::move(name)) {
   folder_ = hub_cache_folder() / ("models--" + id.replace(id.find('/'), 1, "--"));
 }
 
-std::optional<fs::path> ModelCache::ref() const {
+std::optional<fs::path> ModelCache::ref(const char* kind) const {
   auto revision = name_.revision;
   for (const char* slash : {"%2F", "%2f"}) {
     for (size_t at = 0; (at = revision.find(slash)) != revision.npos;) revision.replace(at, 3, "/");
   }
   if (name_.is_fixed() || !stays_inside(revision)) return std::nullopt;
-  return folder_ / "refs" / revision;
+  return folder_ / kind / revision;
 }
 
 std::optional<std::string> ModelCache::commit() const {
-  if (name_.is_fixed()) return name_.revision;
-  const auto file = ref();
+  return name_.is_fixed() ? name_.revision : read_ref(kRefs);
+}
+
+bool ModelCache::has_weights(const std::string& commit) const {
+  const auto folder = snapshot(commit);
+  if (size_on_disk(folder / "model.safetensors") > 0) return true;
+  const Json index = Json::parse(content_or_nothing(folder / "model.safetensors.index.json"),
+                                 nullptr, /*allow_exceptions=*/false);
+  if (!index.contains("weight_map")) return false;
+  return std::ranges::all_of(index["weight_map"], [&](const Json& shard) {
+    return shard.is_string() && size_on_disk(folder / shard.get<std::string>()) > 0;
+  });
+}
+
+std::optional<std::string> ModelCache::last_with_weights() const {
+  for (const char* kind : {kRefs, kCompleteRefs}) {
+    if (auto commit = read_ref(kind); commit && has_weights(*commit)) return commit;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> ModelCache::read_ref(const char* kind) const {
+  const auto file = ref(kind);
   auto commit = file ? content_or_nothing(*file).substr(0, 40) : "";
   if (!is_hash(commit, 40)) return std::nullopt;
   return commit;
@@ -127,7 +150,10 @@ void ModelCache::remember(const std::string& commit, const Repository::Files& fi
     if (has_all_hashes(files) && !listing(commit)) {
       write(folder_ / "trees" / (commit + ".json"), json_page(tree_of(files)));
     }
-    if (const auto file = ref(); file && this->commit() != commit) write(*file, commit);
+    const auto file = ref(kRefs);
+    if (!file || read_ref(kRefs) == commit) return;
+    if (const auto last = last_with_weights()) write(ref(kCompleteRefs).value(), *last);
+    write(*file, commit);
   } catch (const std::system_error&) {
     // A read-only cache serves what it has.
   }
@@ -140,8 +166,12 @@ fs::path ModelCache::blob(const RemoteFile& file) const {
 
 bool ModelCache::has(const std::string& commit, const std::string& path,
                      const RemoteFile& file) const {
-  const int64_t size = size_on_disk(snapshot(commit) / path);
-  return size == file.size || (size > 0 && !file.is_large);
+  const auto place = snapshot(commit) / path;
+  const int64_t size = size_on_disk(place);
+  if (size == file.size) return true;
+  if (size <= 0 || file.is_large) return false;
+  if (size > file.size || path.ends_with(".jinja") || path.ends_with(".py")) return true;
+  return path.ends_with(".json") && Json::accept(content_or_nothing(place));
 }
 
 int64_t ModelCache::missing_bytes(const RemoteFile& file) const {

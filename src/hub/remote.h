@@ -40,7 +40,8 @@ class Remote {
   Lister lister_;
 };
 
-enum class Want { kTokenizer, kConfigAndTokenizer, kWholeModel };
+/// kWeightsLater downloads what kConfigAndTokenizer does, of a commit that can give weights too.
+enum class Want { kTokenizer, kConfigAndTokenizer, kWeightsLater, kWholeModel };
 
 /// Whether `source` has the form OWNER/NAME[@REVISION], and no file's suffix.
 bool names_hub_model(std::string_view source);
@@ -51,7 +52,7 @@ fs::path resolve_model(const std::string& source, Want want);
 
 /// OWNER/NAME@COMMIT for a hub model, and a path as it is. Within a process a revision stays at
 /// one commit.
-std::string pin_model(const std::string& source);
+std::string pin_model(const std::string& source, Want want);
 
 /// A path as it is, or the download of a URL, or that of a hub repository's only file with the
 /// first of `suffixes` that any has. The file stays while the process lives.

@@ -73,7 +73,8 @@ std::optional<RepositoryName> RepositoryName::take(Kind kind, std::string_view& 
     for (const char* prefix : {"refs/pr/", "refs/convert/"}) {
       if (skip(prefix, text)) taken.revision = prefix;
     }
-    taken.revision += take_until("/", text);
+    // In a data set's address a path may follow, so a slash of its revision is written %2F.
+    taken.revision += take_until(kind == Kind::kModel ? "" : "/", text);
     if (taken.revision == "~parquet") taken.revision = "refs/convert/parquet";
     if (taken.revision.empty() || taken.revision.starts_with('.')) return std::nullopt;
   }

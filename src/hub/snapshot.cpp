@@ -63,7 +63,7 @@ std::optional<RepositoryName> model_on_hub(const std::string& source) {
   return RepositoryName::take(RepositoryName::Kind::kModel, rest);
 }
 
-Snapshot::Snapshot(std::string source, const RepositoryName& name)
+Snapshot::Snapshot(std::string source, const RepositoryName& name, bool needs_weights)
     : source_(std::move(source)), name_(name), cache_(name) {
   // A command opens a model several times, and a branch may move meanwhile.
   static std::mutex mutex;
@@ -83,8 +83,10 @@ Snapshot::Snapshot(std::string source, const RepositoryName& name)
             fmt::format("did you mean {}? For a model on the hub, write {}@main", meant, source_),
     });
   }
+  // A fault of the token is none of the path.
+  if (may_be_path && !is_offline()) hub_token();
   try {
-    find();
+    find(needs_weights);
   } catch (const InputError& error) {
     if (!may_be_path) throw;
     const auto& problem = error.problem();
@@ -98,11 +100,13 @@ Snapshot::Snapshot(std::string source, const RepositoryName& name)
   opened.emplace(pinned(), *this);
 }
 
-void Snapshot::find() {
+void Snapshot::find(bool needs_weights) {
   const bool is_cached = take_from_cache();
+  if (is_cached && is_offline() && needs_weights) take_last_complete();
   if (is_cached && (is_offline() || (name_.is_fixed() && is_listed_))) return;
   require_network(source_);
   const auto fall_back = [&](std::string_view why) {
+    if (needs_weights) take_last_complete();
     console::warn(
         fmt::format("{}: {}, so the cached commit {:.12} is used", source_, why, commit_));
   };
@@ -131,16 +135,26 @@ void Snapshot::ask_hub(const Retries& retries) {
   cache_.remember(commit_, files_);
 }
 
+bool Snapshot::take_commit(const std::string& commit) {
+  commit_ = commit;
+  folder_ = cache_.snapshot(commit_);
+  auto listing = cache_.listing(commit_);
+  if (!listing) return take_folder(cache_.snapshot(commit_));
+  files_ = *std::move(listing);
+  is_listed_ = true;
+  return true;
+}
+
+void Snapshot::take_last_complete() {
+  const auto earlier = cache_.last_with_weights();
+  if (!earlier || *earlier == commit_) return;
+  console::warn(fmt::format("{}: the cache lacks the weights of commit {:.12}, so {:.12} is used",
+                            source_, commit_, *earlier));
+  take_commit(*earlier);
+}
+
 bool Snapshot::take_from_cache() {
-  if (const auto commit = cache_.commit()) {
-    commit_ = *commit;
-    folder_ = cache_.snapshot(commit_);
-    if (auto listing = cache_.listing(commit_)) {
-      files_ = *std::move(listing);
-      return true;
-    }
-    if (take_folder(folder_)) return true;
-  }
+  if (const auto commit = cache_.commit(); commit && take_commit(*commit)) return true;
   // Where earlier versions of ingot kept models.
   const auto former = default_cache_folder() / "models";
   const Retries none(0, 0);

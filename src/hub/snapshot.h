@@ -16,15 +16,21 @@ std::optional<RepositoryName> model_on_hub(const std::string& source);
 class Snapshot {
  public:
   /// `source` is how the user wrote `name`. What cannot be had is an InputError that says why.
-  Snapshot(std::string source, const RepositoryName& name);
+  /// Where the cache stands in, one who `needs_weights` gets the last commit that has them there.
+  Snapshot(std::string source, const RepositoryName& name, bool needs_weights = false);
 
   const fs::path& folder() const { return folder_; }
   /// OWNER/NAME@COMMIT
   std::string pinned() const { return name_.id + '@' + commit_; }
+  /// As the user wrote it, but never without its @REVISION.
+  std::string with_revision() const { return name_.id + '@' + name_.revision; }
 
   /// Of the repository's files, in order.
   std::vector<std::string> paths() const;
   bool lists(const std::string& path) const { return files_.contains(path); }
+  bool is_checkpoint() const {
+    return lists("manifest.json") && lists("weights.safetensors") && !lists("config.json");
+  }
   /// Puts those of the files that are listed into the folder.
   void fetch(const std::vector<std::string>& paths) const;
 
@@ -35,8 +41,10 @@ class Snapshot {
  private:
   void ask_hub(const Retries& retries);
   bool take_from_cache();
+  bool take_commit(const std::string& commit);
+  void take_last_complete();
   bool take_folder(const fs::path& folder);
-  void find();
+  void find(bool needs_weights);
 
   std::string source_;
   RepositoryName name_;

@@ -13,10 +13,11 @@ void InferenceConfig::describe(config::Keys& key) {
 }
 
 TrainedModel::TrainedModel(const fs::path& path, InferenceConfig config)
-    : folder_(path, /*weights=*/false), seed_(config.seed), runtime_(config.runtime.start()) {
-  // A model that ingot cannot run is refused before its weights are fetched.
+    : folder_(model::ModelFolder::with_weights_later(path)),
+      seed_(config.seed),
+      runtime_(config.runtime.start()) {
+  if (folder_.hides_block()) folder_.fetch_weights();
   model::ModelConfig model = folder_.config();
-  if (!folder_.has_fetched_weights()) model = (folder_ = model::ModelFolder(path)).config();
   folder_.warn_of_options();
   model::RecurrenceUse& recurrence = config.recurrence;
   if (model.is_recurrent()) {
@@ -27,7 +28,7 @@ TrainedModel::TrainedModel(const fs::path& path, InferenceConfig config)
     model::refuse_recurrence_keys(config::changed_keys(recurrence));
   }
   shape_ = model.settle();
-  folder_.check_weights(model::Decoder::parameters(shape_));
+  if (folder_.has_fetched_weights()) folder_.check_weights(model::Decoder::parameters(shape_));
   const bool named = config.text.tokenizer.has_value();
   tokenizer_ = config.text.load(&folder_);
   if (named) model::check_same_tokens(*tokenizer_, folder_);
@@ -40,6 +41,11 @@ const std::shared_ptr<const text::Tokenizer>& TrainedModel::shared_tokenizer() c
 }
 
 std::unique_ptr<const model::Decoder> TrainedModel::load() const {
+  if (!folder_.has_fetched_weights()) {
+    model::ModelFolder whole = folder_;
+    whole.fetch_weights();
+    whole.check_weights(model::Decoder::parameters(shape_));
+  }
   auto decoder = std::make_unique<model::Decoder>(shape_, runtime_);
   folder_.load_weights(decoder->store());
   decoder->seed = seed_;

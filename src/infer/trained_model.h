@@ -19,8 +19,8 @@ struct InferenceConfig {
   void describe(config::Keys& key);
 };
 
-/// A model folder, checked. Its weights are loaded only on demand, once all input is known to be
-/// good.
+/// A model folder, checked. Its weights are downloaded and loaded only on demand, once all input is
+/// known to be good.
 class TrainedModel {
  public:
   TrainedModel(const fs::path& path, InferenceConfig config);

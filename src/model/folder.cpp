@@ -86,12 +86,37 @@ ModelFolder::ModelFolder(const fs::path& path, bool weights) {
     generation_fields_ = read_json_object(path_ / kGenerationFile);
 }
 
+ModelFolder ModelFolder::with_weights_later(const fs::path& path) {
+  hub::resolve_model(path, hub::Want::kWeightsLater);
+  return ModelFolder(path, /*weights=*/false);
+}
+
+ModelFolder ModelFolder::copy_of(const fs::path& files, std::string name) {
+  const auto copy = std::make_shared<const TemporaryFolder>();
+  fs::copy(files, copy->path(), fs::copy_options::recursive);
+  ModelFolder folder(copy->path());
+  folder.name_ = std::move(name);
+  folder.copy_ = copy;
+  return folder;
+}
+
+void ModelFolder::fetch_weights() {
+  if (!has_fetched_weights_) hub::resolve_model(name_, hub::Want::kWholeModel);
+  has_fetched_weights_ = true;
+}
+
+bool ModelFolder::hides_block() const {
+  return fields_.value("model_type", Json()) == family_named("recurrent").model_type &&
+         !fields_.contains("block");
+}
+
+std::string ModelFolder::settle_block(const std::optional<std::string>& known) {
+  return block_.emplace(known ? *known : block_of(path_, fields_));
+}
+
 ModelConfig ModelFolder::config(FamilyChoice choice) const {
   Json fields = fields_;
-  if (fields.value("model_type", Json()) == family_named("recurrent").model_type &&
-      !fields.contains("block")) {
-    fields["block"] = block_of(path_, fields);
-  }
+  if (hides_block()) fields["block"] = block_ ? *block_ : block_of(path_, fields);
   return read_config_fields(fields, config_file_.string(), std::move(choice));
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/files.h"
 #include "base/json.h"
 #include "model/config_fields.h"
 #include "params/store.h"
@@ -16,18 +17,28 @@ class ModelFolder {
   /// `path` is the folder, its weights file, a config under any name, a run with a finished
   /// model, or a hub id. Without `weights`, those of a hub model are not downloaded.
   explicit ModelFolder(const fs::path& path, bool weights = true);
+  /// A hub model must have weights, but they stay there until `fetch_weights`.
+  static ModelFolder with_weights_later(const fs::path& path);
+  /// A copy of the folder `files`, which stands in for the model of that `name`.
+  static ModelFolder copy_of(const fs::path& files, std::string name);
 
   /// What finds it again: its hub id, or its absolute path.
   const std::string& name() const { return name_; }
   const fs::path& path() const { return path_; }
   /// False only for a hub model that was opened without them.
   bool has_fetched_weights() const { return has_fetched_weights_; }
+  void fetch_weights();
   const Json& fields() const { return fields_; }
   /// generation_config.json; null if there is none.
   const Json& generation_fields() const { return generation_fields_; }
 
   /// The family and shape that config.json describes.
   ModelConfig config(FamilyChoice choice = {}) const;
+
+  /// Whether only the tensors tell the kind of block, as in a published recurrent model.
+  bool hides_block() const;
+  /// Settles that kind: as `known`, or else by the weights that are here. Returns it.
+  std::string settle_block(const std::optional<std::string>& known);
 
   /// Warns if config.json has block options that its class in transformers ignores.
   void warn_of_options() const;
@@ -52,6 +63,8 @@ class ModelFolder {
   fs::path config_file_;
   Json fields_;
   Json generation_fields_;
+  std::optional<std::string> block_;
+  std::shared_ptr<const TemporaryFolder> copy_;
 };
 
 }  // namespace ingot::model

@@ -11,6 +11,7 @@
 #include "base/console.h"
 #include "base/error.h"
 #include "base/version.h"
+#include "hub/remote.h"
 #include "parallel/world.h"
 #include "train/agreement.h"
 #include "train/checkpoint_format.h"
@@ -240,6 +241,9 @@ Checkpoint find_checkpoint(const fs::path& source, std::optional<int64_t> step) 
   } else if (fs::exists(path / "config.json") || fs::exists(path / "model")) {
     problem.cause = "this is a model, which lacks the optimizer's state of a checkpoint";
     problem.fix = "it can start a new run, as model.from, but cannot continue one";
+  } else if (!fs::exists(path) && hub::names_hub_model(path.native())) {
+    problem.fix +=
+        fmt::format("; for the newest checkpoint on the hub, write {}@main", problem.place);
   }
   throw InputError(problem);
 }

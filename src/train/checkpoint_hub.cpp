@@ -80,6 +80,13 @@ fs::path fetch_checkpoint(const fs::path& source) {
   return snapshot.folder();
 }
 
+bool is_hub_checkpoint(const std::string& source) {
+  const auto name = hub::model_on_hub(source);
+  // Any other is opened as a model here, since its first opening settles its commit.
+  return name && hub::Snapshot(source, *name, /*needs_weights=*/true).is_checkpoint() &&
+         source.find('@') != std::string::npos;
+}
+
 Uploader::Uploader(const CheckpointConfig& config)
     : repository_(config.upload), timeout_(config.upload_timeout.seconds) {
   if (!repository_ || !parallel::world().leads()) return;

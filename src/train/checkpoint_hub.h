@@ -17,6 +17,9 @@ namespace ingot::train {
 /// checkpoint.
 fs::path fetch_checkpoint(const fs::path& source);
 
+/// Whether `source` is such a name, and of a checkpoint rather than of a model.
+bool is_hub_checkpoint(const std::string& source);
+
 /// Pushes checkpoints in their order, on a thread of the leader. Whatever fails costs a warning.
 /// Without `checkpoint.upload` it does nothing.
 class Uploader {

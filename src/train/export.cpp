@@ -5,6 +5,7 @@
 #include "parallel/world.h"
 #include "params/tensors.h"
 #include "train/checkpoint_format.h"
+#include "train/checkpoint_hub.h"
 #include "train/model_plan.h"
 
 namespace ingot::train {
@@ -24,7 +25,9 @@ void rebuild_model_files(const Checkpoint& checkpoint, const fs::path& folder) {
       settings.fill_in(key, config::from_json(stored, checkpoint.folder.string()));
   }
   settings.add_override("device=cpu");
-  const Plan plan = make_plan(settings);
+  Site site = Site::here();
+  site.uses_source_weights = false;
+  const Plan plan = make_plan(settings, Json::object(), site);
   model::ModelToSave model = model_to_save(plan, 0);
   // The plan has no data, and would pick a tokenizer for a run that had none.
   if (checkpoint.config.at("tokenizer") == "auto") model.tokenizer = nullptr;
@@ -200,7 +203,7 @@ void export_adapter(const Checkpoint& checkpoint, const fs::path& folder) {
 }
 
 ModelPath::ModelPath(const fs::path& given) : path_(given) {
-  if (!is_checkpoint(given)) return;
+  if (!is_checkpoint(given) && !is_hub_checkpoint(given)) return;
   const Checkpoint checkpoint = find_checkpoint(given);
   path_ = temporary_.emplace().path() / "model";
   export_checkpoint(checkpoint, path_, {.type = ExportType::kFp32});

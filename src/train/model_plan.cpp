@@ -22,11 +22,44 @@ const config::Value* given_model_key(const config::Value& given, const std::stri
 }
 
 /// A resumed run reads the commit that it began with.
-std::string pinned(const std::string& source, Json& findings) {
-  if (const Json pins = findings.value("model_commits", Json::object()); pins.contains(source))
+std::string pinned(const std::string& source, hub::Want want, Json& findings) {
+  if (const Json pins = findings.value(kModelCommits, Json::object()); pins.contains(source))
     return pins[source];
-  auto name = hub::pin_model(source);
-  if (name != source) findings["model_commits"] = Json::object({{source, name}});
+  auto name = hub::pin_model(source, want);
+  if (name != source) findings[kModelCommits] = Json::object({{source, name}});
+  return name;
+}
+
+/// The stand-in also has the tokenizer, if that is gone too.
+void open_stand_in(const fs::path& files, const std::string& source, Plan& plan) {
+  auto& tokenizer = plan.config.text.tokenizer;
+  std::string name = source;
+  if (tokenizer && fs::path(tokenizer->source).is_absolute() && !fs::exists(tokenizer->source)) {
+    name = tokenizer->source;
+    tokenizer.reset();
+  }
+  plan.source = model::ModelFolder::copy_of(files, plan.findings.value(kAdapterBase, name));
+}
+
+/// Opens `plan.source`, and returns the name under which the run records it.
+std::string open_folder(const std::string& given, const Site& site, Plan& plan) {
+  if (site.stand_in) {
+    open_stand_in(*site.stand_in, absolute_path(given), plan);
+    return absolute_path(given);
+  }
+  const bool uses_weights = plan.config.model.from && site.uses_source_weights;
+  auto name =
+      pinned(given, uses_weights ? hub::Want::kWeightsLater : hub::Want::kConfigAndTokenizer,
+             plan.findings);
+  model::ModelFolder& folder =
+      plan.source.emplace(uses_weights ? model::ModelFolder::with_weights_later(name)
+                                       : model::ModelFolder(name, /*weights=*/false));
+  if (folder.hides_block()) {
+    Json& block = plan.findings["source_block"];
+    if (block.is_null() && plan.config.model.from && site.fetches_weights) folder.fetch_weights();
+    block = folder.settle_block(block.is_null() ? std::nullopt
+                                                : std::optional(block.get<std::string>()));
+  }
   return name;
 }
 
@@ -155,6 +188,8 @@ void check_adapters(const Plan& plan, const model::LoraShape& lora) {
   }
 }
 
+}  // namespace
+
 void check_source_weights(Plan& plan) {
   plan.fresh_tensors = plan.source.value().check_weights(plan.work.units, added_tensors(plan));
   std::erase_if(plan.fresh_tensors, model::is_adapter);
@@ -175,9 +210,7 @@ void check_source_weights(Plan& plan) {
        .fix = "train without LoRA, or use train.only to freeze the rest"});
 }
 
-}  // namespace
-
-void open_source(const config::Value& given, bool fetch_weights, Plan& plan) {
+void open_source(const config::Value& given, const Site& site, Plan& plan) {
   const model::ModelConfig named = plan.config.model;
   if (named.from && named.config) {
     throw InputError({.key = "model.config",
@@ -194,15 +227,16 @@ void open_source(const config::Value& given, bool fetch_weights, Plan& plan) {
   model::FamilyChoice choice{.base_model_type = named.base_model_type,
                              .block = named.shape.loop.block};
   if (given_model_key(given, "arch") != nullptr) choice.arch = named.arch;
-  const auto source = pinned(name->source, plan.findings);
-  // A model that ingot cannot run is refused before its weights are fetched.
-  RunConfig defaults{.model = plan.source.emplace(source, /*weights=*/false).config(choice)};
-  if (named.from && fetch_weights) defaults.model = plan.source.emplace(source).config(choice);
+  const model::ModelName source{open_folder(name->source, site, plan)};
+  const auto tokenizer = plan.config.text.tokenizer;
+  RunConfig defaults{.model = plan.source.value().config(choice)};
 
   model::ShapeConfig& shape = defaults.model.shape;
   if (named.shape.rope_parameters) shape.rope_scaling.reset();
   const auto stored = config::Keys::of(shape).write();
   plan.config = read_run_config(given, defaults);
+  (named.from ? plan.config.model.from : plan.config.model.config) = source;
+  plan.config.text.tokenizer = tokenizer;
   warn_of_idle_window(shape.family, plan.config.model.shape.family);
   // For these, `auto` means the source's value.
   config::Keys sizes;
@@ -212,6 +246,14 @@ void open_source(const config::Value& given, bool fetch_weights, Plan& plan) {
   }
   if (named.config) follow_width(given, defaults.model, plan.config.model);
   plan.source->warn_of_options();
+}
+
+void follow_tokenizer(const config::Value& given, Plan& plan) {
+  if (given_model_key(given, "vocab_size") != nullptr) return;
+  auto& vocab_size = plan.config.model.shape.vocab_size;
+  // A config without a tokenizer may have been padded for this one.
+  const bool is_other = !plan.has_source_tokens && text::has_tokenizer(plan.source.value().path());
+  if (is_other || vocab_size < plan.tokenizer->size()) vocab_size = plan.tokenizer->size();
 }
 
 void settle_model(const config::Value& given, Plan& plan) {
@@ -229,7 +271,6 @@ void settle_model(const config::Value& given, Plan& plan) {
   if (work.shape.lora) refuse_lora_misfits(run);
   work.units = model::Decoder::parameters(work.shape);
   if (work.shape.lora) check_adapters(plan, *work.shape.lora);
-  if (run.model.from && plan.source.value().has_fetched_weights()) check_source_weights(plan);
 }
 
 void settle_curricula(Plan& plan) {

@@ -5,13 +5,22 @@
 // The steps of `make_plan` that concern the model.
 namespace ingot::train {
 
-/// Reads the keys again, over the defaults of the model's family and its source's config.json.
-/// Without `fetch_weights`, those of a hub model stay on the hub.
-void open_source(const config::Value& given, bool fetch_weights, Plan& plan);
+/// In Plan::findings: OWNER/NAME@COMMIT, by the name that was given for the source.
+inline constexpr const char* kModelCommits = "model_commits";
 
-/// Sets the shape and the tensors of `plan.work`, and checks the source's weights against them. The
-/// vocabulary, width, depth and row length must be chosen.
+/// Reads the keys again, over the defaults of the model's family and its source's config.json.
+/// A hub model is pinned to its commit, and its weights stay there unless its shape needs them.
+void open_source(const config::Value& given, const Site& site, Plan& plan);
+
+/// Gives fresh weights the vocabulary of a named tokenizer that is not their source's.
+void follow_tokenizer(const config::Value& given, Plan& plan);
+
+/// Sets the shape and the tensors of `plan.work`. The vocabulary, width, depth and row length must
+/// be chosen.
 void settle_model(const config::Value& given, Plan& plan);
+
+/// Checks the source's weights against those tensors.
+void check_source_weights(Plan& plan);
 
 /// Turns fractions of the run into steps, which stay when the run is lengthened or branched.
 void settle_curricula(Plan& plan);

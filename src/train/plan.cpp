@@ -161,7 +161,9 @@ Json choices_between(const config::Value& before, RunConfig& after) {
 
 }  // namespace
 
-Site Site::here() { return {parallel::world().size(), parallel::world().seat()}; }
+Site Site::here() {
+  return {.ranks = parallel::world().size(), .seat = parallel::world().seat(), .runs = true};
+}
 
 Site Site::supposed(const config::Settings& settings, std::optional<int64_t> ranks) {
   return {ranks.value_or(read_run_config(settings.root()).parallel.fewest_ranks())};
@@ -172,18 +174,21 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
             .imagined = site.device_bytes.has_value(),
             .findings = findings};
   plan.config.parallel.mesh(site.ranks);
-  open_source(settings.root(), site.fetches_weights, plan);
+  open_source(settings.root(), site, plan);
   RunConfig& run = plan.config;
   const auto before = plan.resolved();
   const bool length_given = run.train.tokens || run.train.epochs;
   plan.runtime =
       plan.imagined ? run.runtime.imagine(*site.device_bytes) : run.runtime.start(site.seat);
+  int64_t& fewest_chats = run.data.valid.fewest_chats;
+  plan.findings["fewest_chats"] = fewest_chats = findings.value("fewest_chats", fewest_chats);
   const data::Catalog catalog(run.data, findings.value("revisions", Json::object()));
   run.data = catalog.config;
   plan.findings["revisions"] = catalog.pins;
   choose_tokenizer(catalog, plan);
-  plan.has_source_tokens =
-      has_source_tokens(plan, /*tokenizer_named=*/!before.find("tokenizer")->is("auto"));
+  const bool tokenizer_named = !before.find("tokenizer")->is("auto");
+  plan.has_source_tokens = has_source_tokens(plan, tokenizer_named);
+  if (run.model.config && tokenizer_named) follow_tokenizer(settings.root(), plan);
   open_data(catalog, plan);
 
   DataSize data = plan.dataset ? DataSize(plan.dataset->train_tokens()) : std::nullopt;
@@ -191,6 +196,10 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
   Workload& work = plan.work = {
       .device = plan.runtime.device, .ranks = site.ranks, .available = plan.runtime.memory_bytes};
   settle_model(settings.root(), plan);
+  // Weights that are here are checked at once, and others are fetched last.
+  const bool uses_weights = run.model.from && site.uses_source_weights;
+  const bool has_weights = uses_weights && plan.source.value().has_fetched_weights();
+  if (has_weights) check_source_weights(plan);
 
   if (plan.dataset) {
     plan.rows = plan.dataset->train_rows(run.train.seq_len.value(), run.seed);
@@ -215,6 +224,11 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
 
   plan.chosen.update(choices_between(before, run));
   if (length_given) plan.chosen.erase("train.steps");
+  if (uses_weights && !has_weights && site.fetches_weights) {
+    if (site.runs) plan.require_memory();
+    plan.source.value().fetch_weights();
+    check_source_weights(plan);
+  }
   return plan;
 }
 

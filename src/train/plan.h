@@ -84,7 +84,10 @@ struct Site {
   int64_t ranks = 1;
   parallel::Seat seat;
   std::optional<double> device_bytes;  // of an imagined device for each rank
+  bool runs = false;                   // in this process, so the memory must suffice
   bool fetches_weights = true;         // of a model on the hub
+  bool uses_source_weights = true;     // not if a checkpoint's replace them
+  std::optional<fs::path> stand_in;    // model files in place of a local source that is gone
 
   /// That of this process.
   static Site here();

@@ -8,7 +8,10 @@
 
 #include "base/console.h"
 #include "base/error.h"
-#include "parallel/world.h"
+#include "hub/remote.h"
+#include "train/checkpoint_format.h"
+#include "train/export.h"
+#include "train/model_plan.h"
 
 namespace ingot::train {
 namespace {
@@ -57,6 +60,17 @@ bool is_only_a_place(const std::string& key, const config::Value& stored, const 
   return was_paths && now.data.valid.kind == data::Validation::Kind::kPaths;
 }
 
+/// Earlier checkpoints have a hub model's name as it was given, without its commit.
+bool is_same_source(const std::string& key, const config::Value& stored, const config::Value& now,
+                    const Json& findings) {
+  if (key != "model.from" && key != "model.config") return false;
+  const auto id = [](const std::string& name) { return name.substr(0, name.find('@')); };
+  if (id(stored.text) != id(now.text)) return false;
+  const Json pins = findings.value(kModelCommits, Json::object());
+  if (pins.contains(stored.text)) return pins[stored.text] == now.text;
+  return hub::pin_model(stored.text, hub::Want::kConfigAndTokenizer) == now.text;
+}
+
 struct Change {
   std::string key;
   std::string description;
@@ -73,7 +87,7 @@ std::vector<Change> changes_since(const Checkpoint& checkpoint, const Plan& plan
       continue;
     const auto was = json_line(config::to_json(*stored));
     const auto is = json_line(config::to_json(key.write()));
-    if (was == is) continue;
+    if (was == is || is_same_source(key.name, *stored, key.write(), checkpoint.findings)) continue;
     changes.push_back(
         {key.name, fmt::format("{} was {} and is now {}", key.name, was.substr(0, was.size() - 1),
                                is.substr(0, is.size() - 1))});
@@ -96,11 +110,10 @@ std::vector<Change> changes_since(const Checkpoint& checkpoint, const Plan& plan
   });
 }
 
-bool has_layout(const Checkpoint& checkpoint, const RunConfig& run) {
+bool has_layout(const Checkpoint& checkpoint, const RunConfig& run, int64_t ranks) {
   const parallel::ParallelConfig& layout = run.parallel;
   const Json stored = checkpoint.config.value("parallel", Json::object());
-  return checkpoint.mesh == layout.mesh(parallel::world().size()) &&
-         stored.value("reshard", true) == layout.reshard &&
+  return checkpoint.mesh == layout.mesh(ranks) && stored.value("reshard", true) == layout.reshard &&
          stored.value("reduce", "step") == config::spelling(layout.reduce) &&
          stored.value("offload", false) == layout.offload;
 }
@@ -141,10 +154,61 @@ void warn_of_moved_rate(const Checkpoint& checkpoint, const Plan& plan) {
       checkpoint.position.step, was, is));
 }
 
+/// The local source of the checkpoint's run, if the command names it too and it is gone.
+std::optional<std::string> lost_source(const RunConfig& given, const Checkpoint& checkpoint) {
+  const auto& name = given.model.from ? given.model.from : given.model.config;
+  if (!name || fs::exists(name->source)) return std::nullopt;
+  auto path = absolute_path(name->source).string();
+  if (checkpoint.config.at("model").value(given.model.from ? "from" : "config", Json()) != path)
+    return std::nullopt;
+  return path;
+}
+
+/// Whether the plan would save the files that the checkpoint has, but for the order of fields.
+bool gives_model_files(const Plan& plan, const fs::path& files, int64_t step) {
+  const TemporaryFolder again;
+  model::write_model_files(again.path(), model_to_save(plan, step));
+  for (const auto& entry : fs::directory_iterator(files)) {
+    const auto other = again.path() / entry.path().filename();
+    if (!fs::exists(other)) return false;
+    if (read_file(other) == read_file(entry)) continue;
+    if (other.extension() != ".json" ||
+        !Json::diff(read_json_object(other), read_json_object(entry)).empty())
+      return false;
+  }
+  return true;
+}
+
+/// The checkpoint's keys and model files stand in for a source that is gone.
+Plan plan_without(const std::string& source, config::Settings settings,
+                  const Checkpoint& checkpoint, const Json& findings, Site site) {
+  const auto files = checkpoint.folder / checkpoint_format::kModelFiles;
+  if (fs::exists(files)) {
+    const auto place = checkpoint.folder.string();
+    for (const auto& [name, value] : checkpoint.config.at("model").items()) {
+      settings.fill_in("model." + name, config::from_json(value, place));
+    }
+    if (const Json& tokenizer = checkpoint.config.at("tokenizer"); tokenizer != "auto")
+      settings.fill_in("tokenizer", config::from_json(tokenizer, place));
+    site.stand_in = files;
+    Plan plan = make_plan(settings, findings, site);
+    if (gives_model_files(plan, files, checkpoint.position.step)) {
+      console::note(
+          fmt::format("{} is gone; the checkpoint has all that is needed of it.", source));
+      return plan;
+    }
+  }
+  throw InputError({
+      .place = source,
+      .cause = "the run's source model is gone, and the checkpoint cannot stand in for it",
+      .fix = "restore its config.json and its tokenizer there; its weights are not needed",
+  });
+}
+
 /// With what ingot chose and found for the run that wrote `checkpoint`.
-Plan plan_again(config::Settings settings, const Checkpoint& checkpoint) {
+Plan plan_again(config::Settings settings, const Checkpoint& checkpoint, Site site) {
   const RunConfig given = read_run_config(settings.root());
-  const bool same_layout = has_layout(checkpoint, given);
+  const bool same_layout = has_layout(checkpoint, given, site.ranks);
   Json kept = Json::object();
   for (const auto& [name, chosen] : checkpoint.chosen.items()) {
     const bool fitted = std::ranges::count(kFittedKeys, name) > 0;
@@ -156,7 +220,19 @@ Plan plan_again(config::Settings settings, const Checkpoint& checkpoint) {
       kept[name] = value;
     }
   }
-  Plan plan = make_plan(settings, checkpoint.findings);
+  // A run that does not say is from when data.valid=auto kept nothing out of 80 chats or fewer.
+  Json findings = checkpoint.findings;
+  findings.emplace("fewest_chats", 81);
+  // A tokenizer has not always decided it.
+  if (given.model.config) {
+    settings.fill_in("model.vocab_size",
+                     config::from_json(checkpoint.config.at("model").at("vocab_size"),
+                                       checkpoint.folder.string()));
+  }
+  site.uses_source_weights = false;
+  const auto lost = lost_source(given, checkpoint);
+  Plan plan = lost ? plan_without(*lost, settings, checkpoint, findings, site)
+                   : make_plan(settings, findings, site);
   if (kept.contains("train.steps") && kept["train.steps"] != plan.steps())
     kept.erase("train.steps");
   plan.chosen.update(kept);
@@ -177,7 +253,7 @@ void require_steps(const Plan& plan, const Checkpoint& checkpoint, int64_t least
 
 Plan plan_resume(const config::Settings& settings, const Checkpoint& checkpoint,
                  const std::vector<std::string>& allowed_changes) {
-  Plan plan = plan_again(settings, checkpoint);
+  Plan plan = plan_again(settings, checkpoint, Site::here());
   if (const auto& from = plan.config.checkpoint.from;
       from && checkpoint.config.at("checkpoint").value("from", Json()) !=
                   config::Codec<model::ModelName>::write(*from).text) {
@@ -205,7 +281,7 @@ Plan plan_resume(const config::Settings& settings, const Checkpoint& checkpoint,
 }
 
 Plan plan_branch(const config::Settings& settings, Checkpoint& checkpoint,
-                 const std::vector<std::string>& allowed_changes) {
+                 const std::vector<std::string>& allowed_changes, const Site& site) {
   const CheckpointConfig wanted = read_run_config(settings.root()).checkpoint;
   const auto choose_again = [&](std::string_view section) {
     const Json earlier = checkpoint.chosen;
@@ -225,7 +301,7 @@ Plan plan_branch(const config::Settings& settings, Checkpoint& checkpoint,
   }
   checkpoint.log = nullptr;
 
-  Plan plan = plan_again(settings, checkpoint);
+  Plan plan = plan_again(settings, checkpoint, site);
   auto changes = changes_since(checkpoint, plan);
   if (!holds_parameters(checkpoint, plan.work.units)) {
     std::erase_if(changes, [](const Change& change) { return !change.key.starts_with("model."); });

@@ -17,7 +17,7 @@ Plan plan_resume(const config::Settings& settings, const Checkpoint& checkpoint,
 /// `checkpoint.reset` names. Any key may differ but the model's tensors, and the data unless it is
 /// reset or allowed.
 Plan plan_branch(const config::Settings& settings, Checkpoint& checkpoint,
-                 const std::vector<std::string>& allowed_changes);
+                 const std::vector<std::string>& allowed_changes, const Site& site = Site::here());
 
 /// An InputError if `--allow-change` names something that is not a key.
 void check_key_names(const std::vector<std::string>& allowed_changes);

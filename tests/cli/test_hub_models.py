@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BINARY, TINY_LLAMA, TOKENS, ingot, refusal, weights
+from harness import BINARY, REFERENCE, TINY_LLAMA, TOKENS, ingot, refusal, weights
 from mock_hub import corrupt, cut
 from safetensors.numpy import load_file, save
 
@@ -21,6 +21,12 @@ CONFIG = {"config.json": (TINY_LLAMA / "config.json").read_bytes()}
 WEIGHTS = (TINY_LLAMA / "model.safetensors").read_bytes()
 WHOLE = CONFIG | {"model.safetensors": WEIGHTS}
 BLOB = hashlib.sha256(WEIGHTS).hexdigest()
+
+WITH_TOKENIZER = REFERENCE / "cases/swap-index/model"
+
+
+def files_in(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
 
 def fetching(source=MODEL):
@@ -55,7 +61,9 @@ def store(cache):
 def test_a_model_is_downloaded_as_far_as_needed_and_then_serves_offline(hub, monkeypatch):
     tensors = list(load_file(TINY_LLAMA / "model.safetensors").items())
     shards = {f"parts/{part}.safetensors": dict(tensors[part::2]) for part in range(2)}
-    small = CONFIG | {"raven_config_minimal.py": b"raise SystemExit"}
+    small = CONFIG | dict.fromkeys(
+        ["raven_config_minimal.py", "modeling_a.py"], b"raise SystemExit"
+    )
     needed = small | {shard: save(shards[shard]) for shard in shards}
     needed |= index_of({name: shard for shard in shards for name in shards[shard]})
     others = dict.fromkeys(["other.safetensors", "pytorch_model.bin", "train.py"], b"?")
@@ -134,15 +142,115 @@ def test_a_new_commit_downloads_only_what_changed_and_the_old_one_stays(hub, com
     assert f"the cached commit {newer[:12]} is used" in ingot(*fetching()).stderr
 
 
-def test_a_resume_reads_the_commit_that_the_run_began_with(hub, commit):
-    command = ["train", *RUN, f"model.from={MODEL}"]
+def test_a_resume_and_a_repeat_read_the_commit_that_the_run_began_with(hub, commit, store):
+    command = ["train", *RUN, "train.steps=3", f"model.from={MODEL}"]
     ingot(*command, "out=whole")
     ingot(*command, "out=run", "train.stop_at=1", status=75)
-    assert f"{MODEL}@{commit}" in Path("run/checkpoints/step-1/manifest.json").read_text()
+    assert f"{MODEL}@{commit}" in Path("run/config.yaml").read_text()
     changed = json.loads(CONFIG["config.json"]) | {"rms_norm_eps": 0.5}
-    hub.push("models", MODEL, WHOLE | {"config.json": json.dumps(changed).encode()})
+    doubled = {name: 2 * t for name, t in load_file(TINY_LLAMA / "model.safetensors").items()}
+    newer = {"config.json": json.dumps(changed).encode(), "model.safetensors": save(doubled)}
+    other = hub.push("models", MODEL, newer)
+    shutil.rmtree(store)
+    hub.requests.clear()
+    assert "model.from was" in refusal(*command, "out=run", f"model.from={MODEL}@{other}")
+    ingot("train", "run/config.yaml", "train.stop_at=2", status=75)
     ingot(*command, "out=run")
-    assert weights("run") == weights("whole")
+    assert downloaded(hub) == {"config.json"}
+    ingot("train", "whole/config.yaml", "out=again")
+    assert weights("run") == weights("again") == weights("whole")
+
+
+@pytest.mark.parametrize("keys", [[], ["lora.rank=2"], ["model.attention_gate=true"]])
+def test_a_resume_needs_no_source_folder(book, keys):
+    def saved(run):
+        paths = [*Path(run).glob("model/*"), *Path(run).glob("adapter/*")]
+        return {
+            path.name: json.loads(path.read_text()) if path.suffix == ".json" else path.read_bytes()
+            for path in paths
+        }
+
+    shutil.copytree(WITH_TOKENIZER, "models/base")
+    command = ["train", *RUN, f"data.train={book}", "train.steps=3", "model.from=models/base"]
+    command += [*keys, "checkpoint.keep=1"]
+    ingot(*command, "out=whole")
+    ingot(*command, "out=run", "train.stop_at=1", status=75)
+    shutil.rmtree("models")
+    assert "restore its config.json" in refusal(*command, "out=run", "checkpoint.export_dtype=fp16")
+    ingot(*command, "out=run", "train.stop_at=2", status=75)
+    assert "is gone" in ingot("train", "run/config.yaml", "train.stop_at=null").stderr
+    assert saved("run") == saved("whole")
+
+
+def test_bad_input_is_found_before_the_weights_come(hub, book):
+    hub.push("models", MODEL, files_in(WITH_TOKENIZER))
+    training = ["train", f"model.from={MODEL}", "out=run"]
+    assert "nope.txt" in refusal(*training, "data.train=nope.txt")
+    assert "lora.match" in refusal(
+        *training, f"data.train={book}", "lora.rank=2", "lora.match=[z9]"
+    )
+    assert "nope.jsonl" in refusal("eval", MODEL, "--task", "hellaswag=nope.jsonl")
+    assert "model.safetensors" not in downloaded(hub)
+    ingot("generate", MODEL, "--prompt", "a", "--max-tokens", "1")
+    assert "no tensor" in refusal(*training, f"data.train={book}", "model.num_hidden_layers=9")
+
+
+def test_a_block_that_only_the_tensors_tell_is_remembered(hub, store):
+    files = files_in(REFERENCE / "cases/recurrent-huginn/model")
+    # By itself, this field would mean Llama's block.
+    config = json.loads(files["config.json"]) | {"rope_theta": 50000.0}
+    hub.push("models", MODEL, files | {"config.json": json.dumps(config).encode()})
+    command = ["train", *RUN, f"model.from={MODEL}", "out=run", "recurrence.mean=2"]
+    ingot(*command, "train.stop_at=1", status=75)
+    shutil.rmtree(store)
+    hub.requests.clear()
+    ingot(*command)
+    assert downloaded(hub) == {"config.json"}
+    assert json.loads(Path("run/model/config.json").read_text())["block"] == "sandwich"
+
+
+def test_fresh_weights_follow_another_tokenizer():
+    def rows(source, tokenizer, *keys):
+        plan = ingot("plan", f"model.config={source}", f"tokenizer={tokenizer}", *keys, "--json")
+        return json.loads(plan.stdout)["config"]["model"]["vocab_size"]
+
+    own = rows(WITH_TOKENIZER, WITH_TOKENIZER)
+    assert own == 330
+    assert 257 < rows(TINY_LLAMA, WITH_TOKENIZER) <= own
+    assert rows(WITH_TOKENIZER, "bytes") == 257
+    assert rows(WITH_TOKENIZER, "bytes", "model.vocab_size=300") == 300
+
+
+def test_a_branch_that_has_moved_leaves_a_whole_model_offline(hub, book, monkeypatch):
+    source = f"{MODEL}@release/v1"
+    files = files_in(WITH_TOKENIZER)
+    whole = hub.push("models", MODEL, files, branch="release/v1")
+    generating = ["generate", source, "--prompt", "a", "--max-tokens", "4"]
+    text = ingot(*generating).stdout
+    for other in (WEIGHTS, WEIGHTS + b" "):
+        hub.push("models", MODEL, files | {"model.safetensors": other}, branch="release/v1")
+        ingot("tokenize", "--tokenizer", source, book)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    done = ingot(*generating)
+    assert done.stdout == text
+    assert f"so {whole[:12]} is used" in done.stderr
+    ingot(*fetching(source), f"data.train={book}")
+
+
+def test_a_plan_refuses_pickled_weights(hub):
+    hub.push("models", MODEL, CONFIG | {"pytorch_model.bin": b"?"})
+    assert "only pickled weights" in refusal("plan", *RUN, f"model.from={MODEL}")
+    ingot("plan", *RUN, f"model.config={MODEL}")
+
+
+def test_a_small_file_in_the_cache_may_be_edited_but_not_cut_off(commit, store):
+    ingot(*fetching())
+    config = store / FOLDER / "snapshots" / commit / "config.json"
+    edited = json.dumps(json.loads(config.read_text())).encode()
+    for content, expected in ((edited, edited), (edited[:100], CONFIG["config.json"])):
+        config.write_bytes(content)
+        ingot(*fetching())
+        assert config.read_bytes() == expected
 
 
 def test_a_family_that_is_not_supported_is_refused_before_its_weights_come(hub):
@@ -199,7 +307,9 @@ def test_a_gated_model_says_how_to_get_in_and_the_token_stays_with_the_hub(
     monkeypatch.setenv("HF_TOKEN", "hf_other")
     assert "check that HF_TOKEN is that account's" in refusal(*fetching())
     monkeypatch.delenv("HF_TOKEN")
-    (store.parent / "token").write_text("hf_secret\n")
+    (store.parent / "token").write_text("hf_two words")
+    assert "token: the token holds a blank" in refusal(*fetching())
+    (store.parent / "token").write_text("hf_secret\r\n", encoding="utf-8-sig")
     ingot(*fetching())
     assert (store / FOLDER / "blobs" / BLOB).exists()
     assert ["Authorization" in request.headers for request in hub.cdn.requests] == [False]

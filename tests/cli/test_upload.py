@@ -71,6 +71,22 @@ def test_each_checkpoint_is_pushed_privately_and_a_run_goes_on_from_it(hub):
     assert "no branch, tag or commit step-5" in refusal("export", f"{REPO}@step-5", "--out", "x")
 
 
+def test_a_pushed_checkpoint_is_fetched_for_a_branch_and_serves_as_a_model(monkeypatch):
+    ingot(*PUSHING)
+    scoring = ["--data", "book.txt"]
+    remote, local = (ingot("eval", model, *scoring) for model in (f"{REPO}@step-12", "run"))
+    assert json.loads(remote.stdout)["loss"] == json.loads(local.stdout)["loss"]
+    assert f"{REPO}@main" in refusal("eval", REPO, *scoring)
+    assert f"{REPO}@main" in refusal("export", REPO, "--out", "x")
+    assert f"{REPO}@main" in refusal(*TRAIN, "out=branch", f"checkpoint.from={REPO}")
+
+    branch = [*TRAIN[1:], "out=branch", f"checkpoint.from={REPO}@step-4"]
+    ingot("fetch", *branch)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    ingot("train", *branch)
+    assert weights("branch") == weights("run")
+
+
 def test_the_python_client_and_ingot_make_the_same_commit(hub):
     """So the server of these tests speaks as the hub does."""
     ingot(*PUSHING)
