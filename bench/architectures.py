@@ -24,7 +24,7 @@ WINDOWS = {
     "sliding_window": "model.arch=mistral model.sliding_window=256",
     "train.window": "train.window.start=256 train.window.end=256",
 }
-KERNEL = "attention kernel"
+KERNEL = "attention"  # the op in a trace, without the projections around it
 
 
 def compare_flop_rates(ingot: Path, machine_keys: list[str], rounds: int) -> None:
@@ -49,15 +49,16 @@ def compare_flop_rates(ingot: Path, machine_keys: list[str], rounds: int) -> Non
 
 def attention_seconds(ingot: Path, keys: list[str]) -> float:
     """Of the kernel, forward and backward, in the trace of a second step."""
+    shape = Shape.load("long")
     with tempfile.TemporaryDirectory() as scratch:
         tokens, out = Path(scratch) / "tokens.bin", Path(scratch) / "run"
         tokens.write_bytes(bytes([1, 0, 2, 0, 3, 0]) * 10_000)
-        command = [ingot, "train", Shape.load("long").path, f"data.train={tokens}", f"out={out}"]
+        command = [ingot, "train", shape.path, f"data.train={tokens}", f"out={out}"]
         output_of([*command, "train.steps=2", "profile.every=2", "train.recompute=none", *keys])
         trace = json.loads((out / "traces/step-2/rank-0.json").read_text())
     spans = [event["dur"] for event in trace["traceEvents"] if event["name"] == KERNEL]
-    if not spans:
-        raise BenchError(f"the trace of {ingot} has no span named {KERNEL!r}")
+    if len(spans) != 2 * shape.num_hidden_layers:
+        raise BenchError(f"the trace has {len(spans)} spans named {KERNEL!r}, not two a layer")
     return float(sum(spans)) / 1e6
 
 

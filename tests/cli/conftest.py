@@ -1,5 +1,6 @@
 import os
 import random
+import tempfile
 
 import pytest
 from mock_hub import MockHub
@@ -9,6 +10,10 @@ pytest.register_assert_rewrite("harness", "jobs", "models")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: trains for minutes; runs in CI, or with `-m slow`")
+    # Where transformers copies a model's own code. It reads the variable once, on import.
+    modules = tempfile.TemporaryDirectory()
+    config.add_cleanup(modules.cleanup)
+    os.environ["HF_MODULES_CACHE"] = modules.name
 
 
 def pytest_runtest_setup(item):

@@ -1,16 +1,14 @@
 """Random models of transformers, and ways to see that ingot computes what a model there does."""
 
 import json
-import os
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 from harness import TOKENS, ingot, metrics
-from safetensors.torch import load_file
-from transformers import AutoConfig, AutoModelForCausalLM, dynamic_module_utils
+from safetensors.torch import load_file, save_file
+from transformers import AutoConfig, AutoModelForCausalLM
 
 LENGTH = 200
 IDS = torch.from_numpy(np.load(TOKENS).astype(np.int64))
@@ -39,11 +37,9 @@ SHAPE = {
 
 
 def load(folder, **options):
-    modules = str(Path(os.environ["HF_HOME"], "modules"))
-    with mock.patch.object(dynamic_module_utils, "HF_MODULES_CACHE", modules):
-        model, report = AutoModelForCausalLM.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, **options
-        )
+    model, report = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, output_loading_info=True, **options
+    )
     assert not any(report.values())
     return model
 
@@ -139,6 +135,23 @@ def moved_model(*settings):
     keys = model_keys(initializer_range=0.2, init_zero_outputs=False, max_position_embeddings=64)
     keys += ["train.steps=4", "optim.lr=0.05", f"data.valid={TOKENS}", "eval.rows=1"]
     return ingot("train", "out=run", *ON_TOKENS, *keys, *settings).stderr
+
+
+def shaken_model(*settings):
+    """Exports `run/model` and adds noise, so that its text varies and every option shows in it."""
+    message = moved_model("train.steps=1", "optim.lr=0", "model.initializer_range=0.02", *settings)
+    torch.manual_seed(0)
+    tensors = tensors_of("run/model")
+    for name, tensor in tensors.items():
+        deviation = 0.2 if tensor.dim() == 2 else 0.1  # more would make a loop chaotic
+        if "embed_tokens" in name or "wte" in name:
+            # A large tied embedding would only repeat its token.
+            deviation = 0.5 if "lm_head.weight" in tensors else 0.05
+        if name != "freqs_cis":
+            tensor += deviation * torch.randn_like(tensor)
+    tensors.get("lm_head.weight", torch.zeros(257))[256] = 0
+    save_file(tensors, "run/model/model.safetensors")
+    return message
 
 
 @torch.no_grad()

@@ -10,15 +10,22 @@ from check.reference_cases import Case
 CASES = {case.name: case for case in Case.all_in(REFERENCE / "cases")}
 
 
-def cases(kind, prefix=""):
+# Cases that differ in the model. test_model_combinations.py has them on ranks too.
+OF_MODELS = ("arch-", "exoformer-", "recurrent-", "muon-ns-recurrent", "adamw-nesterov-normformer")
+
+
+def cases(kind, prefix="", but=()):
     return [
         pytest.param(case, id=name)
         for name, case in CASES.items()
-        if case.kind == kind and name.startswith(prefix) and case.runs_model
+        if case.kind == kind
+        and name.startswith(prefix)
+        and not name.startswith(but)
+        and case.runs_model
     ]
 
 
-@pytest.mark.parametrize("case", cases("train"))
+@pytest.mark.parametrize("case", cases("train", but=OF_MODELS))
 @pytest.mark.parametrize(
     "setting",
     [
@@ -31,7 +38,20 @@ def test_training_gives_the_original_numbers(case, setting):
     assert case.faults(BINARY, setting.split()) == []
 
 
-@pytest.mark.parametrize("case", cases("train", ("llama-", "muon-ns", "ellis-default")))
+@pytest.mark.parametrize("case", cases("train", OF_MODELS))
+@pytest.mark.parametrize(
+    "setting", ["threads=auto", "train.micro_batch=1 train.recompute=full train.kernels=portable"]
+)
+def test_each_model_gives_the_original_numbers(case, setting):
+    assert case.faults(BINARY, setting.split()) == []
+
+
+@pytest.mark.parametrize("case", cases("train", ("arch-gpt2-document", "exoformer-recipe")))
+def test_so_do_positions_and_anchors_in_shards(case):
+    assert case.faults(BINARY, ["--ranks", "4", "parallel.shard=2"]) == []
+
+
+@pytest.mark.parametrize("case", cases("train", ("llama-", "muon-ns", "ellis-default"), OF_MODELS))
 @pytest.mark.parametrize(
     "setting",
     [

@@ -165,10 +165,10 @@ class Attention(nn.Module):
         self.scale = (config.query_pre_attn_scalar or config.head_dim) ** -0.5
         if not config.scale_attn_weights:
             self.scale = 1.0
+        if config.mup:
+            self.scale = 1 / config.head_dim
         if config.scale_attn_by_inverse_layer_idx:
             self.scale /= layer + 1
-        if config.mup:
-            self.scale *= config.head_dim**-0.5
         if config.attention_gate:
             self.g_proj = nn.Linear(config.hidden_size, self.widths["g"], bias=False)
         self.q_norm, self.k_norm = (
