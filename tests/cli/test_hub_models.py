@@ -61,9 +61,7 @@ def store(cache):
 def test_a_model_is_downloaded_as_far_as_needed_and_then_serves_offline(hub, monkeypatch):
     tensors = list(load_file(TINY_LLAMA / "model.safetensors").items())
     shards = {f"parts/{part}.safetensors": dict(tensors[part::2]) for part in range(2)}
-    small = CONFIG | dict.fromkeys(
-        ["raven_config_minimal.py", "modeling_a.py"], b"raise SystemExit"
-    )
+    small = CONFIG | {"raven_config_minimal.py": b"raise SystemExit", "modeling_a.py": b"1 / 0"}
     needed = small | {shard: save(shards[shard]) for shard in shards}
     needed |= index_of({name: shard for shard in shards for name in shards[shard]})
     others = dict.fromkeys(["other.safetensors", "pytorch_model.bin", "train.py"], b"?")
