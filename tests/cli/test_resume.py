@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import xxhash
 from harness import BINARY, ROOT, SMALL, ingot, metrics, refusal, weights
 
 
@@ -198,7 +199,9 @@ def test_a_few_chats_are_validated_on_unless_the_run_began_without_that():
     path = Path("old/checkpoints/step-2/manifest.json")
     manifest = json.loads(path.read_text())
     manifest["config"]["data"]["valid"] = "auto"
-    del manifest["findings"]["fewest_chats"]
+    del manifest["findings"]["fewest_chats"], manifest["checksum"]
+    line = json.dumps(manifest, separators=(",", ":"), ensure_ascii=False) + "\n"
+    manifest["checksum"] = xxhash.xxh3_64_hexdigest(line.encode())
     path.write_text(json.dumps(manifest))
     ingot("train", *keys, "out=old", *longer)
     assert metrics("old")[-1]["step"] == 3

@@ -3,7 +3,6 @@
 import gzip
 import json
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -329,11 +328,11 @@ def test_an_item_is_not_taken_for_another(file, fields, message):
 
 def test_an_answer_stops_at_any_end_id_of_the_model(tiny, book):
     first = tiny(torch.tensor([list(b"Question: Six?\nAnswer:")])).logits[0, -1].argmax().item()
-    shutil.copytree(TINY_LLAMA, "model")
+    ingot("swap-tokenizer", *TINY[:2], "--tokenizer=bytes", "--init=index", "--out=model")
     Path("model/generation_config.json").write_text(json.dumps({"eos_token_id": [256, first]}))
     task = f"eval.tasks.a={{path: {write('items.jsonl', ASKED[3:])}, max_tokens: 1}}"
     assert scored(*TINY, task)[0]["stopped"] == 0
     assert scored("model", *TINY[1:], task)[0]["stopped"] == 1
     keys = [*SMALL[2:], "train.steps=1", "eval.at_start=true", "data.valid=null", task]
-    ingot("train", "model.from=model", "tokenizer=bytes", f"data.train={book}", "out=run", *keys)
+    ingot("train", "model.from=model", f"data.train={book}", "out=run", *keys)
     assert metrics("run", "tasks")[0]["a"]["stopped"] == 1
