@@ -1,4 +1,4 @@
-"""What the benchmarks of ranks and optimizers share."""
+"""What the benchmarks that print a table share."""
 
 import argparse
 import json
