@@ -67,9 +67,41 @@ std::optional<Product> make_product(const dnnl::engine& engine, const Strided& o
   return Product(engine, plan);
 }
 
+/// Each instruction set's code has the bits of all those that it includes.
+[[maybe_unused]] bool runs(dnnl::cpu_isa isa) {
+  const auto needed = static_cast<unsigned>(isa);
+  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+}
+
+/// With only AVX2, `matmul` falls to half its rate on a wide b, which `sgemm` packs first.
+bool suits_sgemm([[maybe_unused]] const Strided& a, [[maybe_unused]] const Strided& b) {
+#ifdef __x86_64__
+  static const bool has_only_avx2 = runs(dnnl::cpu_isa::avx2) && !runs(dnnl::cpu_isa::avx512_core);
+  return has_only_avx2 && a.type == Type::kFp32 && a.rows >= 16 && b.rows >= 256 &&
+         b.columns >= 512;
+#else
+  return false;
+#endif
+}
+
+/// False, with nothing done, if a matrix has neither adjacent rows nor adjacent columns.
+bool sgemm(const Strided& out, const Strided& a, const Strided& b, bool accumulate) {
+  const auto order = [](const Strided& x) { return x.column_stride == 1 ? 'N' : 'T'; };
+  const auto leading = [](const Strided& x) {
+    if (x.column_stride == 1) return x.row_stride;
+    return x.row_stride == 1 ? x.column_stride : 0;
+  };
+  return order(out) == 'N' &&
+         dnnl_sgemm(order(a), order(b), a.rows, b.columns, a.columns, 1,
+                    static_cast<float*>(a.data), leading(a), static_cast<float*>(b.data),
+                    leading(b), accumulate ? 1 : 0, static_cast<float*>(out.data),
+                    out.row_stride) == dnnl_success;
+}
+
 }  // namespace
 
 bool onednn_gemm(const Strided& out, const Strided& a, const Strided& b, bool accumulate) {
+  if (suits_sgemm(a, b) && sgemm(out, a, b, accumulate)) return true;
   constexpr size_t kMostShapes = 256;
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   thread_local dnnl::stream stream(engine);
@@ -93,9 +125,7 @@ bool onednn_gemm(const Strided& out, const Strided& a, const Strided& b, bool ac
 
 bool has_native_bf16() {
 #ifdef __x86_64__
-  // Each instruction set's code has the bits of all those that it includes.
-  const auto needed = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & needed) == needed;
+  return runs(dnnl::cpu_isa::avx512_core_bf16);
 #else
   return false;
 #endif

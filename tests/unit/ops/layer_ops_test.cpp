@@ -169,6 +169,20 @@ TEST(OneDnn, MultipliesFp32InEveryLayoutAlsoWhereItIsNotTheDefault) {
   }
 }
 
+TEST(Gemm, WideProductsAreRightInEveryLayout) {
+  for (const auto& a :
+       {sample_normal({17, 300}, 1).narrow(1, 3, 259), sample_normal({259, 17}, 1).t()}) {
+    for (const auto& b : {sample_normal({259, 515}, 2), sample_normal({515, 259}, 2).t(),
+                          sample_normal({259, 515, 2}, 2).select(2, 1)}) {
+      const auto out =
+          a.new_full({17, 600}, std::numeric_limits<float>::quiet_NaN()).narrow(1, 5, 515);
+      ops::gemm_into(out, a, b);
+      ops::gemm_add(out, a, b);
+      EXPECT_TRUE(close(out, 2 * a.to(at::kDouble).mm(b.to(at::kDouble)), tolerance(at::kFloat)));
+    }
+  }
+}
+
 TEST_P(FusedOp, UpdatesMatchTheirReferencesOverSeveralSteps) {
   for (const int64_t size : {1, 67, 40'003}) {
     for (const bool plain : {true, false})
