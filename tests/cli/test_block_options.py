@@ -67,6 +67,7 @@ OPTIONS = {
         "hidden_act": "relu",
         "attention_bias": True,
         "query_pre_attn_scalar": 3,
+        "tie_word_embeddings": False,
     },
     "qwen3": {"anchor": "internal", "attention_gate": True, "anchor_dynamic_size": 4},
     "olmo2": {"anchor": "exogenous", "attn_output_norm": True, "mlp_inner_norm": True},
