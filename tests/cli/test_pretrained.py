@@ -1,4 +1,4 @@
-"""The real GPT-2, if `hf download openai-community/gpt2` has put it into the user's cache."""
+"""The real GPT-2, beside transformers."""
 
 import json
 from pathlib import Path
@@ -6,20 +6,16 @@ from pathlib import Path
 import pytest
 import torch
 from harness import ROOT, ingot
-from huggingface_hub import try_to_load_from_cache
 from models import load
+from real_gpt2 import FOLDER, needs_gpt2
 from transformers import AutoTokenizer
 
-# Looked up on import, before the fixtures hide the user's cache.
-WEIGHTS = try_to_load_from_cache("openai-community/gpt2", "model.safetensors")
-pytestmark = pytest.mark.skipif(
-    not isinstance(WEIGHTS, str), reason="openai-community/gpt2 is not in the Hugging Face cache"
-)
+pytestmark = needs_gpt2
 
 
 @pytest.fixture(scope="module")
 def gpt2():
-    folder = Path(WEIGHTS).parent
+    folder = FOLDER
     return folder, load(folder), AutoTokenizer.from_pretrained(folder)
 
 

@@ -1,4 +1,4 @@
-"""The real GPT-2 on HellaSwag, if `hf download openai-community/gpt2` has fetched it."""
+"""The real GPT-2 on HellaSwag."""
 
 import json
 from pathlib import Path
@@ -6,15 +6,11 @@ from pathlib import Path
 import pytest
 import torch
 from harness import REFERENCE, ingot, shared
-from huggingface_hub import try_to_load_from_cache
 from models import load
+from real_gpt2 import FOLDER, needs_gpt2
 from transformers import AutoTokenizer
 
-# Looked up on import, before the fixtures hide the user's cache.
-WEIGHTS = try_to_load_from_cache("openai-community/gpt2", "model.safetensors")
-pytestmark = pytest.mark.skipif(
-    not isinstance(WEIGHTS, str), reason="openai-community/gpt2 is not in the Hugging Face cache"
-)
+pytestmark = needs_gpt2
 
 
 @torch.no_grad()
@@ -33,7 +29,7 @@ def test_gpt2_makes_their_choices(real_items):
     if real_items:
         file = shared("data/hellaswag-val.jsonl")
     items = [json.loads(line) for line in file.read_text().splitlines()[:12]]
-    folder = Path(WEIGHTS).parent
+    folder = FOLDER
     keys = ["eval.tasks.hellaswag.items=12", "train.precision=fp32", "--details", "details.jsonl"]
     printed = json.loads(ingot("eval", folder, "--task", f"hellaswag={file}", *keys).stdout)
     choices = [

@@ -1,0 +1,39 @@
+# A small ExoFormer with the paper's optimizer, in under two minutes on two cores:
+#
+#   ./ingot train recipes/exoformer.yaml data.train=tinyshakespeare.txt
+#
+# Its baseline adds model.anchor=none model.attention_gate=false. docs/exoformer.md compares them.
+out: runs/exoformer
+tokenizer: bytes
+model:
+  arch: exoformer
+  hidden_size: 96
+  num_hidden_layers: 6
+  num_attention_heads: 3
+data:
+  valid: 0.1
+train:
+  steps: 600
+  seq_len: 128
+  batch_size: 16
+  z_loss: 1e-5
+optim:
+  name: muon
+  lr: 0.01
+  weight_decay: 0.1
+  orthogonalize: polar_express
+  normuon_beta: 0.95
+  cautious: true
+  stack: true
+  momentum_warmup: 100
+  momentum_cooldown: 100
+  groups:
+    - {match: .*, name: muon}
+    - {match: .*, name: adamw, lr: 3e-3, weight_decay: 0}
+schedule:
+  name: wsd
+  warmup: 20
+  decay: 0.2
+  min_ratio: 0.1
+eval:
+  every: 0
