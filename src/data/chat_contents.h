@@ -8,17 +8,14 @@
 namespace ingot::data {
 
 /// What is said in a chat, without roles or any template.
-inline void append_contents(const Json &messages,
-                            std::vector<std::string> &texts) {
-  for (const auto &message : messages) {
+inline void append_contents(const Json& messages, std::vector<std::string>& texts) {
+  for (const auto& message : messages) {
     const Json content = message.value("content", Json());
-    if (content.is_string())
-      texts.push_back(content);
-    for (const auto &part : content) {
-      if (part.contains("text") && part["text"].is_string())
-        texts.push_back(part["text"]);
+    if (content.is_string()) texts.push_back(content);
+    for (const auto& part : content) {
+      if (part.contains("text") && part["text"].is_string()) texts.push_back(part["text"]);
     }
   }
 }
 
-} // namespace ingot::data
+}  // namespace ingot::data

@@ -12,34 +12,32 @@
 namespace ingot::adapt {
 namespace {
 
-constexpr Ngrams kTrainedNgrams{
-    .shortest = 3, .longest = 6, .buckets = 2'000'000};
+constexpr Ngrams kTrainedNgrams{.shortest = 3, .longest = 6, .buckets = 2'000'000};
 constexpr double kSamplingThreshold = 1e-4;
 constexpr int64_t kLargestRadius = 5;
 constexpr int kNegatives = 10;
 constexpr double kFirstRate = 0.05;
 constexpr int64_t kTaskTokens = 1 << 13;
 
-void add_scaled(std::span<float> sum, std::span<const float> term,
-                float scale) {
+void add_scaled(std::span<float> sum, std::span<const float> term, float scale) {
 #pragma omp simd
-  for (size_t index = 0; index < sum.size(); ++index)
-    sum[index] += scale * term[index];
+  for (size_t index = 0; index < sum.size(); ++index) sum[index] += scale * term[index];
 }
 
 float dot_product(std::span<const float> a, std::span<const float> b) {
   float sum = 0;
 #pragma omp simd reduction(+ : sum) simdlen(16)
-  for (size_t index = 0; index < a.size(); ++index)
-    sum += a[index] * b[index];
+  for (size_t index = 0; index < a.size(); ++index) sum += a[index] * b[index];
   return sum;
 }
 
 class Cbow {
-public:
+ public:
   Cbow(std::span<const int32_t> corpus, std::span<const std::string> spellings,
-       const CbowSettings &settings)
-      : corpus_(corpus), spellings_(spellings), settings_(settings),
+       const CbowSettings& settings)
+      : corpus_(corpus),
+        spellings_(spellings),
+        settings_(settings),
         random_(settings.seed, "word vectors"),
         line_end_(std::ranges::find(spellings, kLineEnd) - spellings.begin()),
         word_of_(spellings.size(), -1) {
@@ -49,8 +47,7 @@ public:
 
   Learnt learn() {
     Learnt learnt{.vectors = {.dim = settings_.dim}};
-    if (words_.size() < 2)
-      return learnt;
+    if (words_.size() < 2) return learnt;
     const int64_t tasks = ceil_div(std::ssize(corpus_), kTaskTokens);
     const int64_t total = tasks * settings_.epochs;
     Progress progress("batch", total);
@@ -62,7 +59,7 @@ public:
       progress.update(task + 1, "training token vectors");
     }
     learnt.vectors.values.resize(words_.size() * settings_.dim);
-    for (const auto &word : words_) {
+    for (const auto& word : words_) {
       for (const int32_t row : word.rows) {
         add_scaled(learnt.vectors.row(learnt.words.size()), inputs_.row(row),
                    1 / static_cast<float>(word.rows.size()));
@@ -72,13 +69,12 @@ public:
     return learnt;
   }
 
-private:
+ private:
   struct Word {
     int32_t token;
     int64_t count;
-    double keep = 1; // the chance that an occurrence is used
-    std::vector<int32_t>
-        rows; // of `inputs_`: its own, and those of its n-grams
+    double keep = 1;            // the chance that an occurrence is used
+    std::vector<int32_t> rows;  // of `inputs_`: its own, and those of its n-grams
   };
 
   /// Consecutive numbers of one table.
@@ -91,19 +87,16 @@ private:
 
   void count_words() {
     std::vector<int64_t> counts(spellings_.size());
-    for (const int32_t token : corpus_)
-      ++counts[token];
+    for (const int32_t token : corpus_) ++counts[token];
     for (int32_t token = 0; token < std::ssize(counts); ++token) {
-      if (counts[token] >= settings_.min_count)
-        words_.push_back({token, counts[token]});
+      if (counts[token] >= settings_.min_count) words_.push_back({token, counts[token]});
     }
     std::ranges::stable_sort(words_, std::greater(), &Word::count);
     double roots = 0;
     for (int32_t index = 0; index < std::ssize(words_); ++index) {
-      Word &word = words_[index];
+      Word& word = words_[index];
       const auto count = static_cast<double>(word.count);
-      const double ratio =
-          kSamplingThreshold * static_cast<double>(corpus_.size()) / count;
+      const double ratio = kSamplingThreshold * static_cast<double>(corpus_.size()) / count;
       word.keep = std::sqrt(ratio) + ratio;
       word_of_[word.token] = index;
       root_sums_.push_back(roots += std::sqrt(count));
@@ -114,7 +107,7 @@ private:
   void make_rows() {
     std::unordered_map<int32_t, int32_t> row_of_bucket;
     int32_t rows = 0;
-    for (auto &word : words_) {
+    for (auto& word : words_) {
       word.rows.push_back(rows++);
       for (const int32_t bucket : kTrainedNgrams.of(spellings_[word.token])) {
         const auto [entry, is_new] = row_of_bucket.emplace(bucket, rows);
@@ -126,9 +119,8 @@ private:
     inputs_.values.resize(rows * settings_.dim);
     outputs_.values.resize(words_.size() * settings_.dim);
     Dice dice{random_.fork("start")};
-    for (float &value : inputs_.values) {
-      value = static_cast<float>((2 * dice.roll() - 1) /
-                                 static_cast<double>(settings_.dim));
+    for (float& value : inputs_.values) {
+      value = static_cast<float>((2 * dice.roll() - 1) / static_cast<double>(settings_.dim));
     }
   }
 
@@ -141,64 +133,52 @@ private:
     for (int64_t position = first; position < end; ++position) {
       const int32_t word = word_of_[corpus_[position]];
       if (word >= 0 && dice.roll() < words_[word].keep) {
-        const auto done =
-            static_cast<double>(epoch * std::ssize(corpus_) + position) /
-            static_cast<double>(settings_.epochs * std::ssize(corpus_));
+        const auto done = static_cast<double>(epoch * std::ssize(corpus_) + position) /
+                          static_cast<double>(settings_.epochs * std::ssize(corpus_));
         line.push_back(word);
         rates.push_back(static_cast<float>(kFirstRate * (1 - done)));
       }
-      if (corpus_[position] != line_end_ && position + 1 < end)
-        continue;
-      if (line.size() > 1)
-        learn_line(line, rates, dice);
+      if (corpus_[position] != line_end_ && position + 1 < end) continue;
+      if (line.size() > 1) learn_line(line, rates, dice);
       line.clear();
       rates.clear();
     }
   }
 
-  void learn_line(std::span<const int32_t> line, std::span<const float> rates,
-                  Dice &dice) {
+  void learn_line(std::span<const int32_t> line, std::span<const float> rates, Dice& dice) {
     std::vector<float> hidden(settings_.dim);
     std::vector<float> gradient(settings_.dim);
     std::vector<int32_t> rows;
     for (int64_t centre = 0; centre < std::ssize(line); ++centre) {
-      const int64_t radius =
-          1 + static_cast<int64_t>(dice.roll() * kLargestRadius);
+      const int64_t radius = 1 + static_cast<int64_t>(dice.roll() * kLargestRadius);
       rows.clear();
       for (int64_t other = std::max<int64_t>(centre - radius, 0);
            other <= std::min(centre + radius, std::ssize(line) - 1); ++other) {
-        const auto &own = words_[line[other]].rows;
-        if (other != centre)
-          rows.insert(rows.end(), own.begin(), own.end());
+        const auto& own = words_[line[other]].rows;
+        if (other != centre) rows.insert(rows.end(), own.begin(), own.end());
       }
       std::ranges::fill(hidden, 0);
       std::ranges::fill(gradient, 0);
       const float share = 1 / static_cast<float>(rows.size());
-      for (const int32_t row : rows)
-        add_scaled(hidden, inputs_.row(row), share);
+      for (const int32_t row : rows) add_scaled(hidden, inputs_.row(row), share);
       for (int sample = 0; sample <= kNegatives; ++sample) {
-        const auto output = outputs_.row(
-            sample == 0 ? line[centre] : other_than(line[centre], dice));
-        const float predicted =
-            1 / (1 + std::exp(-dot_product(output, hidden)));
-        const float step =
-            rates[centre] * ((sample == 0 ? 1.0F : 0.0F) - predicted);
+        const auto output =
+            outputs_.row(sample == 0 ? line[centre] : other_than(line[centre], dice));
+        const float predicted = 1 / (1 + std::exp(-dot_product(output, hidden)));
+        const float step = rates[centre] * ((sample == 0 ? 1.0F : 0.0F) - predicted);
         add_scaled(gradient, output, step);
         add_scaled(output, hidden, step);
       }
-      for (const int32_t row : rows)
-        add_scaled(inputs_.row(row), gradient, 1);
+      for (const int32_t row : rows) add_scaled(inputs_.row(row), gradient, 1);
     }
   }
 
   /// A word drawn in proportion to the root of its count.
-  int64_t other_than(int32_t word, Dice &dice) const {
+  int64_t other_than(int32_t word, Dice& dice) const {
     while (true) {
-      const int64_t drawn = std::ranges::lower_bound(
-                                root_sums_, dice.roll() * root_sums_.back()) -
+      const int64_t drawn = std::ranges::lower_bound(root_sums_, dice.roll() * root_sums_.back()) -
                             root_sums_.begin();
-      if (drawn != word)
-        return drawn;
+      if (drawn != word) return drawn;
     }
   }
 
@@ -207,19 +187,18 @@ private:
   CbowSettings settings_;
   Random random_;
   int64_t line_end_;
-  std::vector<int32_t> word_of_; // by token; -1 for one that is too rare
+  std::vector<int32_t> word_of_;  // by token; -1 for one that is too rare
   std::vector<Word> words_;
   std::vector<double> root_sums_;
   WordVectors inputs_;
   WordVectors outputs_;
 };
 
-} // namespace
+}  // namespace
 
-Learnt train_cbow(std::span<const int32_t> corpus,
-                  std::span<const std::string> spellings,
-                  const CbowSettings &settings) {
+Learnt train_cbow(std::span<const int32_t> corpus, std::span<const std::string> spellings,
+                  const CbowSettings& settings) {
   return Cbow(corpus, spellings, settings).learn();
 }
 
-} // namespace ingot::adapt
+}  // namespace ingot::adapt

@@ -24,48 +24,39 @@ constexpr int64_t kLargestDim = 1 << 14;
 
 /// One pass over a file of vectors.
 class VectorReader {
-public:
-  VectorReader(const fs::path &path, const std::string &name,
-               std::span<const std::string> words)
+ public:
+  VectorReader(const fs::path& path, const std::string& name, std::span<const std::string> words)
       : bytes_(data::open_bytes(path, name)), name_(name), words_(words) {
     for (size_t index = 0; index < words.size(); ++index) {
-      if (!words[index].empty())
-        wanted_[words[index]].push_back(index);
+      if (!words[index].empty()) wanted_[words[index]].push_back(index);
     }
   }
 
   WordVectors read() {
     if (bytes_->view(0, sizeof kMagic) ==
-        std::string_view(reinterpret_cast<const char *>(&kMagic),
-                         sizeof kMagic)) {
+        std::string_view(reinterpret_cast<const char*>(&kMagic), sizeof kMagic)) {
       read_binary();
     } else {
       read_text();
     }
-    if (!std::ranges::all_of(vectors_.values, [](float value) {
-          return std::isfinite(value);
-        })) {
+    if (!std::ranges::all_of(vectors_.values, [](float value) { return std::isfinite(value); })) {
       refuse("it holds numbers that are not finite");
     }
     return std::move(vectors_);
   }
 
-private:
+ private:
   /// A row of the input matrix, and a word whose vector it is part of.
   using Use = std::pair<int64_t, size_t>;
 
-  [[noreturn]] void
-  refuse(std::string cause,
-         std::string fix = "download or copy it again") const {
-    throw InputError(
-        {.place = line_ > 0 ? fmt::format("{}:{}", name_, line_) : name_,
-         .cause = std::move(cause),
-         .fix = std::move(fix)});
+  [[noreturn]] void refuse(std::string cause, std::string fix = "download or copy it again") const {
+    throw InputError({.place = line_ > 0 ? fmt::format("{}:{}", name_, line_) : name_,
+                      .cause = std::move(cause),
+                      .fix = std::move(fix)});
   }
 
   void go_to(int64_t offset) {
-    if (offset >> 24 != offset_ >> 24)
-      bytes_->forget_before(offset);
+    if (offset >> 24 != offset_ >> 24) bytes_->forget_before(offset);
     offset_ = offset;
   }
 
@@ -73,13 +64,13 @@ private:
 
   std::string_view take_bytes(int64_t count) {
     const auto bytes = bytes_->view(offset_, count);
-    if (std::ssize(bytes) < count)
-      refuse("the file is cut short");
+    if (std::ssize(bytes) < count) refuse("the file is cut short");
     go_to(offset_ + count);
     return bytes;
   }
 
-  template <class T> T take() {
+  template <class T>
+  T take() {
     T value;
     std::memcpy(&value, take_bytes(sizeof value).data(), sizeof value);
     return value;
@@ -90,14 +81,11 @@ private:
     for (int64_t length = 1 << 12; length <= 1 << 24; length *= 4) {
       const auto bytes = bytes_->view(offset_, length);
       const size_t end = bytes.find(stop);
-      if (end == bytes.npos && std::ssize(bytes) == length)
-        continue;
-      go_to(offset_ +
-            static_cast<int64_t>(end == bytes.npos ? bytes.size() : end + 1));
+      if (end == bytes.npos && std::ssize(bytes) == length) continue;
+      go_to(offset_ + static_cast<int64_t>(end == bytes.npos ? bytes.size() : end + 1));
       return bytes.substr(0, end);
     }
-    refuse("this is not a file of word vectors",
-           "give a .vec or .bin file of fastText");
+    refuse("this is not a file of word vectors", "give a .vec or .bin file of fastText");
   }
 
   void allocate(int64_t dim) {
@@ -110,10 +98,8 @@ private:
   /// counts.
   std::vector<size_t> list(std::string_view word) {
     auto node = wanted_.extract(word);
-    if (node.empty())
-      return {};
-    for (const size_t index : node.mapped())
-      vectors_.listed[index] = 1;
+    if (node.empty()) return {};
+    for (const size_t index : node.mapped()) vectors_.listed[index] = 1;
     return std::move(node.mapped());
   }
 
@@ -123,12 +109,10 @@ private:
     const auto skip_blanks = [&] {
       text.remove_prefix(std::min(text.find_first_not_of(" \r"), text.size()));
     };
-    for (T &number : numbers) {
+    for (T& number : numbers) {
       skip_blanks();
-      const auto [end, error] =
-          std::from_chars(text.data(), text.data() + text.size(), number);
-      if (error != std::errc())
-        return false;
+      const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+      if (error != std::errc()) return false;
       text.remove_prefix(end - text.data());
     }
     skip_blanks();
@@ -137,61 +121,53 @@ private:
 
   void read_text() {
     auto header = take_until('\n');
-    if (header.starts_with(kUtf8Mark))
-      header.remove_prefix(kUtf8Mark.size());
+    if (header.starts_with(kUtf8Mark)) header.remove_prefix(kUtf8Mark.size());
     std::array<int64_t, 2> sizes{};
-    const auto &[count, dim] = sizes;
-    if (!parse<int64_t>(header, sizes) || count < 0 || dim < 1 ||
-        dim > kLargestDim) {
-      refuse("this is neither a .bin of fastText, nor a .vec whose first line "
-             "is `COUNT DIM`",
-             "give one of those; a .vec must be UTF-8");
+    const auto& [count, dim] = sizes;
+    if (!parse<int64_t>(header, sizes) || count < 0 || dim < 1 || dim > kLargestDim) {
+      refuse(
+          "this is neither a .bin of fastText, nor a .vec whose first line "
+          "is `COUNT DIM`",
+          "give one of those; a .vec must be UTF-8");
     }
     allocate(dim);
     std::vector<double> numbers(dim);
     int64_t words = 0;
     for (line_ = 2; !at_end(); ++line_) {
       const auto line = take_until('\n');
-      if (line.empty() || line == "\r")
-        continue;
+      if (line.empty() || line == "\r") continue;
       const auto word = line.substr(0, line.find(' '));
       const auto places = list(word);
       // A cut would show in the last line, so that is parsed too.
-      if (++words != count && places.empty())
-        continue;
+      if (++words != count && places.empty()) continue;
       if (!parse<double>(line.substr(word.size()), numbers)) {
-        refuse(fmt::format("{:?} is not followed by {} numbers",
-                           word.substr(0, 80), dim),
+        refuse(fmt::format("{:?} is not followed by {} numbers", word.substr(0, 80), dim),
                "mend the line, or download or copy the file again");
       }
-      for (const size_t index : places)
-        std::ranges::copy(numbers, vectors_.row(index).begin());
+      for (const size_t index : places) std::ranges::copy(numbers, vectors_.row(index).begin());
     }
     line_ = 0;
     if (words != count) {
-      refuse(fmt::format("it has {} words, but its first line says {}", words,
-                         count),
+      refuse(fmt::format("it has {} words, but its first line says {}", words, count),
              "download or copy it again, or correct that line");
     }
   }
 
   void read_binary() {
     struct Header {
-      int32_t magic, version, dim, window, epochs, min_count, negatives,
-          word_ngrams, loss, model, buckets, shortest, longest, update_interval;
+      int32_t magic, version, dim, window, epochs, min_count, negatives, word_ngrams, loss, model,
+          buckets, shortest, longest, update_interval;
     };
     const auto header = take<Header>();
     if (header.version > kNewestVersion) {
-      refuse(
-          fmt::format("it has version {} of fastText's format", header.version),
-          fmt::format("give a .bin up to version {}, or a .vec",
-                      kNewestVersion));
+      refuse(fmt::format("it has version {} of fastText's format", header.version),
+             fmt::format("give a .bin up to version {}, or a .vec", kNewestVersion));
     }
-    take<double>(); // the sampling threshold
+    take<double>();  // the sampling threshold
     const auto [entries, words, labels] = take<std::array<int32_t, 3>>();
     const auto [tokens, pruned] = take<std::array<int64_t, 2>>();
-    if (header.dim < 1 || header.dim > kLargestDim || header.buckets < 0 ||
-        words < 0 || entries < words) {
+    if (header.dim < 1 || header.dim > kLargestDim || header.buckets < 0 || words < 0 ||
+        entries < words) {
       refuse("its header is damaged");
     }
     allocate(header.dim);
@@ -199,20 +175,16 @@ private:
     for (int32_t entry = 0; entry < entries; ++entry) {
       const auto word = take_until('\0');
       if (entry < words) {
-        for (const size_t index : list(word))
-          uses.emplace_back(entry, index);
+        for (const size_t index : list(word)) uses.emplace_back(entry, index);
       }
-      take_bytes(sizeof(int64_t) + sizeof(int8_t)); // its count and type
+      take_bytes(sizeof(int64_t) + sizeof(int8_t));  // its count and type
     }
     if (pruned >= 0 || take<uint8_t>() != 0) {
-      refuse("its vectors are quantised",
-             "give the .bin or .vec that it was made from");
+      refuse("its vectors are quantised", "give the .bin or .vec that it was made from");
     }
     const auto [rows, columns] = take<std::array<int64_t, 2>>();
     if (rows != int64_t{words} + header.buckets || columns != header.dim) {
-      refuse(
-          fmt::format("its matrix is {} by {}, which does not fit its header",
-                      rows, columns));
+      refuse(fmt::format("its matrix is {} by {}, which does not fit its header", rows, columns));
     }
     const Ngrams ngrams{header.shortest, header.longest, header.buckets};
     for (size_t index = 0; index < words_.size(); ++index) {
@@ -222,12 +194,10 @@ private:
     const int64_t end = offset_ + rows * row_bytes();
     average(uses);
     require_up_to(end);
-    if (at_end())
-      return;
+    if (at_end()) return;
     take<uint8_t>();
     const auto outputs = take<std::array<int64_t, 2>>()[0];
-    require_up_to(offset_ +
-                  std::clamp<int64_t>(outputs, 0, entries) * row_bytes());
+    require_up_to(offset_ + std::clamp<int64_t>(outputs, 0, entries) * row_bytes());
   }
 
   int64_t row_bytes() const { return vectors_.dim * int64_t{sizeof(float)}; }
@@ -238,7 +208,7 @@ private:
   }
 
   /// The matrix starts at the present offset.
-  void average(std::vector<Use> &uses) {
+  void average(std::vector<Use>& uses) {
     std::ranges::sort(uses);
     const int64_t start = offset_;
     std::vector<float> row(vectors_.dim);
@@ -249,13 +219,11 @@ private:
         go_to(start + number * row_bytes());
         std::memcpy(row.data(), take_bytes(row_bytes()).data(), row_bytes());
       }
-      std::ranges::transform(vectors_.row(word), row,
-                             vectors_.row(word).begin(), std::plus());
+      std::ranges::transform(vectors_.row(word), row, vectors_.row(word).begin(), std::plus());
       ++counts[word];
     }
     for (size_t word = 0; word < words_.size(); ++word) {
-      for (float &value : vectors_.row(word))
-        value /= std::max(counts[word], 1.0F);
+      for (float& value : vectors_.row(word)) value /= std::max(counts[word], 1.0F);
     }
   }
 
@@ -264,33 +232,26 @@ private:
   int64_t offset_ = 0;
   int64_t line_ = 0;
   std::span<const std::string> words_;
-  std::unordered_map<std::string_view, std::vector<size_t>>
-      wanted_; // and not yet met
+  std::unordered_map<std::string_view, std::vector<size_t>> wanted_;  // and not yet met
   WordVectors vectors_;
 };
 
-} // namespace
+}  // namespace
 
 std::vector<int32_t> Ngrams::of(std::string_view word) const {
   std::vector<int32_t> found;
-  if (word.empty() || word == kLineEnd || buckets == 0)
-    return found;
+  if (word.empty() || word == kLineEnd || buckets == 0) return found;
   const std::string marked = fmt::format("<{}>", word);
   for (size_t begin = 0; begin < marked.size(); ++begin) {
-    if (text::is_continuation(marked[begin]))
-      continue;
+    if (text::is_continuation(marked[begin])) continue;
     uint32_t hash = 2166136261;
     size_t end = begin;
-    for (int32_t length = 1; length <= longest && end < marked.size();
-         ++length) {
+    for (int32_t length = 1; length <= longest && end < marked.size(); ++length) {
       // FNV-1a, but fastText widens each byte with its sign.
       do {
-        hash =
-            (hash ^ static_cast<uint32_t>(static_cast<int8_t>(marked[end++]))) *
-            16777619;
+        hash = (hash ^ static_cast<uint32_t>(static_cast<int8_t>(marked[end++]))) * 16777619;
       } while (end < marked.size() && text::is_continuation(marked[end]));
-      const bool is_lone_mark =
-          length == 1 && (begin == 0 || end == marked.size());
+      const bool is_lone_mark = length == 1 && (begin == 0 || end == marked.size());
       if (length >= shortest && !is_lone_mark)
         found.push_back(static_cast<int32_t>(hash % buckets));
     }
@@ -302,23 +263,20 @@ bool WordVectors::has(size_t word) const {
   return std::ranges::any_of(row(word), [](float value) { return value != 0; });
 }
 
-WordVectors read_vectors(const fs::path &path, const std::string &name,
+WordVectors read_vectors(const fs::path& path, const std::string& name,
                          std::span<const std::string> words) {
   return VectorReader(path, name, words).read();
 }
 
-std::string vec_text(std::span<const std::string> words,
-                     const WordVectors &vectors) {
+std::string vec_text(std::span<const std::string> words, const WordVectors& vectors) {
   std::string lines;
   int64_t count = 0;
   for (size_t index = 0; index < words.size(); ++index) {
-    if (words[index].find_first_of(" \n") != std::string::npos)
-      continue;
-    lines += fmt::format("{} {}\n", words[index],
-                         fmt::join(vectors.row(index), " "));
+    if (words[index].find_first_of(" \n") != std::string::npos) continue;
+    lines += fmt::format("{} {}\n", words[index], fmt::join(vectors.row(index), " "));
     ++count;
   }
   return fmt::format("{} {}\n", count, vectors.dim) + lines;
 }
 
-} // namespace ingot::adapt
+}  // namespace ingot::adapt

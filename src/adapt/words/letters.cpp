@@ -41,13 +41,11 @@ std::vector<text::Regex> script_patterns() {
   std::vector<text::Regex> patterns;
   for (size_t start = 0; start < kScripts.size(); start += 5) {
     try {
-      patterns.emplace_back(
-          fmt::format("\\p{{sc={}}}", kScripts.substr(start, 4)), "scripts");
-    } catch (const InputError &) {
+      patterns.emplace_back(fmt::format("\\p{{sc={}}}", kScripts.substr(start, 4)), "scripts");
+    } catch (const InputError&) {
       // An older PCRE2 lacks the newest scripts, whose characters are then of
       // an unknown one.
-      if (patterns.empty())
-        throw;
+      if (patterns.empty()) throw;
     }
   }
   return patterns;
@@ -59,10 +57,8 @@ int script_of(char32_t character) {
   const auto [entry, is_new] = known.try_emplace(character);
   if (is_new) {
     const auto bytes = text::utf8(character);
-    const auto found =
-        std::ranges::find_if(patterns, [&](const text::Regex &pattern) {
-          return pattern.find(bytes).has_value();
-        });
+    const auto found = std::ranges::find_if(
+        patterns, [&](const text::Regex& pattern) { return pattern.find(bytes).has_value(); });
     entry->second = static_cast<int>(found - patterns.begin());
   }
   return entry->second;
@@ -70,15 +66,13 @@ int script_of(char32_t character) {
 
 std::u32string code_points(std::string_view bytes) {
   std::u32string characters;
-  text::for_each_character(
-      bytes, [&](char32_t each, std::string_view) { characters += each; });
+  text::for_each_character(bytes, [&](char32_t each, std::string_view) { characters += each; });
   return characters;
 }
 
 bool is_cased(char32_t character) {
   static const text::Regex cased(R"(\p{Cased})", "cased letters");
-  if (character < 0x80)
-    return std::isalpha(static_cast<int>(character)) != 0;
+  if (character < 0x80) return std::isalpha(static_cast<int>(character)) != 0;
   return cased.find(text::utf8(character)).has_value();
 }
 
@@ -88,10 +82,8 @@ bool is_numeric(char32_t character) {
       U"㐅㒃㠪㭍一七万三九二五亖亿什仟仨伍佰億兆兩八六十千卄卅卌叁参參叄四壱壹"
       U"幺廾廿弌弍弎弐拾捌柒"
       U"漆玖百肆萬貮貳贰阡陆陌陸零";
-  const auto category =
-      utf8proc_category(static_cast<utf8proc_int32_t>(character));
-  return (category >= UTF8PROC_CATEGORY_ND &&
-          category <= UTF8PROC_CATEGORY_NO) ||
+  const auto category = utf8proc_category(static_cast<utf8proc_int32_t>(character));
+  return (category >= UTF8PROC_CATEGORY_ND && category <= UTF8PROC_CATEGORY_NO) ||
          kHanNumerals.find(character) != kHanNumerals.npos;
 }
 
@@ -106,8 +98,7 @@ std::string with_case(std::string_view bytes, bool titles) {
       result += character == U'ß' ? "Ss" : text::utf8(utf8proc_totitle(code));
     } else if (character == U'İ') {
       result += "i\u0307";
-    } else if (character == U'Σ' && !opens &&
-               !is_cased(characters.c_str()[index + 1])) {
+    } else if (character == U'Σ' && !opens && !is_cased(characters.c_str()[index + 1])) {
       result += "ς";
     } else {
       append_utf8(utf8proc_tolower(code), result);
@@ -116,7 +107,7 @@ std::string with_case(std::string_view bytes, bool titles) {
   return result;
 }
 
-} // namespace
+}  // namespace
 
 std::string_view without_outer_space(std::string_view text) {
   text.remove_prefix(text::leading_space(text));
@@ -124,12 +115,8 @@ std::string_view without_outer_space(std::string_view text) {
   return text;
 }
 
-std::string in_lower_case(std::string_view text) {
-  return with_case(text, /*titles=*/false);
-}
-std::string in_title_case(std::string_view text) {
-  return with_case(text, /*titles=*/true);
-}
+std::string in_lower_case(std::string_view text) { return with_case(text, /*titles=*/false); }
+std::string in_title_case(std::string_view text) { return with_case(text, /*titles=*/true); }
 
 bool is_symbolic(std::string_view text) {
   const auto characters = code_points(text);
@@ -143,14 +130,12 @@ bool is_symbolic(std::string_view text) {
 
 int main_script(std::string_view text) {
   std::vector<int> scripts;
-  for (const char32_t character : code_points(text))
-    scripts.push_back(script_of(character));
+  for (const char32_t character : code_points(text)) scripts.push_back(script_of(character));
   std::unordered_map<int, int> counts;
-  for (const int script : scripts)
-    ++counts[script];
-  return scripts.empty() ? 0 : std::ranges::max(scripts, {}, [&](int script) {
-    return counts[script];
-  });
+  for (const int script : scripts) ++counts[script];
+  return scripts.empty()
+             ? 0
+             : std::ranges::max(scripts, {}, [&](int script) { return counts[script]; });
 }
 
-} // namespace ingot::adapt
+}  // namespace ingot::adapt

@@ -20,4 +20,4 @@ bool is_symbolic(std::string_view text);
 /// equals, the first met.
 int main_script(std::string_view text);
 
-} // namespace ingot::adapt
+}  // namespace ingot::adapt

@@ -16,9 +16,9 @@ using text::TokenId;
 struct Token {
   TokenId id = 0;
   std::string spelling;
-  std::string bytes;     // what it stands for
-  bool has_text = false; // the bytes are UTF-8
-  bool is_byte = false;  // spelled like <0x0A>
+  std::string bytes;      // what it stands for
+  bool has_text = false;  // the bytes are UTF-8
+  bool is_byte = false;   // spelled like <0x0A>
   bool is_special = false;
 
   /// Its text without outer white space; "" if it has none.
@@ -29,20 +29,20 @@ struct Token {
 
 struct Lexicon {
   /// Takes the tokens whose ids are below `ids`.
-  Lexicon(const text::Tokenizer &tokenizer, int64_t ids);
+  Lexicon(const text::Tokenizer& tokenizer, int64_t ids);
 
   int64_t size = 0;
-  std::vector<Token> tokens; // by rising id; an id may have none
-  std::array<std::optional<TokenId>, 4> roles; // eos, bos, unk and pad
+  std::vector<Token> tokens;                    // by rising id; an id may have none
+  std::array<std::optional<TokenId>, 4> roles;  // eos, bos, unk and pad
 };
 
 /// For each id of a target, the id of a source token.
 using Matches = std::vector<std::optional<TokenId>>;
 
 /// Tokens of equal bytes. Special ones match only each other.
-Matches exact_matches(const Lexicon &source, const Lexicon &target);
+Matches exact_matches(const Lexicon& source, const Lexicon& target);
 
 /// Tokens of equal folded form.
-Matches fuzzy_matches(const Lexicon &source, const Lexicon &target);
+Matches fuzzy_matches(const Lexicon& source, const Lexicon& target);
 
-} // namespace ingot::adapt
+}  // namespace ingot::adapt

@@ -21,8 +21,7 @@ Mix sparsemax(std::span<const float> scores);
 
 /// The softmax of the `count` highest scores over `temperature`, where item i
 /// has the score scores[slots[i]]. The lower item wins a tie.
-Mix softmax_of_top(std::span<const float> scores,
-                   std::span<const int32_t> slots, int64_t count,
+Mix softmax_of_top(std::span<const float> scores, std::span<const int32_t> slots, int64_t count,
                    double temperature);
 
-} // namespace ingot::adapt
+}  // namespace ingot::adapt
