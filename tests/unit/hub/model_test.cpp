@@ -19,9 +19,9 @@ TEST(HubModel, WhatAnEarlierVersionFetchedServesOffline) {
            R"({"files": [], "pinned": "", "revision": ")" + commit + "\"}");
 
   EXPECT_EQ(hub::resolve_model("acme/former", hub::Want::kConfigAndTokenizer), folder);
-  EXPECT_EQ(hub::pin_model("acme/former"), "acme/former@" + commit);
+  EXPECT_EQ(hub::pin_model("acme/former", hub::Want::kConfigAndTokenizer), "acme/former@" + commit);
   EXPECT_THROW(hub::resolve_model("acme/former", hub::Want::kWholeModel), InputError);
-  EXPECT_EQ(hub::pin_model(folder), folder);
+  EXPECT_EQ(hub::pin_model(folder, hub::Want::kWholeModel), folder);
 }
 
 }  // namespace
