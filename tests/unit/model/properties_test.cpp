@@ -14,9 +14,9 @@ std::vector<std::string> architectures() {
       "attn_output_norm=true mlp_inner_norm=true norm_bias=true ";
   const std::string loop = kLoop;
   return {
-      "anchor=exogenous anchor_mix=[k,v] anchor_norm=[k] anchor_granularity=headwise "
+      "anchor=exogenous anchor_mix=[k,v] anchor_norm=[k] anchor_granularity=headwise",
+      "anchor=internal qk_norm=head attention_gate=true anchor_dynamic_size=4 "
       "num_key_value_heads=1",
-      "anchor=internal qk_norm=head attention_gate=true anchor_dynamic_size=4",
       "anchor=internal anchor_norm=[] anchor_granularity=scalar clip_qkv=1.5",
       "smear_gate_size=16",
       "embedding_mix=true backout=true",
