@@ -15,8 +15,8 @@ std::vector<std::string> architectures() {
   const std::string loop = kLoop;
   return {
       "anchor=exogenous anchor_mix=[k,v] anchor_norm=[k] anchor_granularity=headwise",
-      "anchor=internal qk_norm=head attention_gate=true anchor_dynamic_size=4 "
-      "num_key_value_heads=1",
+      "anchor=internal qk_norm=head attention_gate=true anchor_dynamic_size=4",
+      "anchor=exogenous attention_gate=true num_key_value_heads=1",
       "anchor=internal anchor_norm=[] anchor_granularity=scalar clip_qkv=1.5",
       "smear_gate_size=16",
       "embedding_mix=true backout=true",
