@@ -49,7 +49,12 @@ void multiply(at::Tensor out, const at::Tensor& a, const at::Tensor& b, bool acc
       cpu::onednn_gemm(strided(out), strided(a), strided(b), accumulate)) {
     return;
   }
-  if (type == at::kFloat || (out.is_cuda() && out.scalar_type() == type)) {
+  if (out.is_cuda() && accumulate && std::min(out.size(0), out.size(1)) == 1) {
+    // LibTorch would take a single row for a bias, and give cuBLASLt one buffer in two roles.
+    const auto product = out.new_empty(out.sizes());
+    multiply(product, a, b, /*accumulate=*/false);
+    out.add_(product);
+  } else if (type == at::kFloat || (out.is_cuda() && out.scalar_type() == type)) {
     at::addmm_out(out, out, a, b, /*beta=*/accumulate ? 1 : 0);
   } else if (out.is_cuda()) {
     // cuBLAS reads bf16 and adds into fp32 in one call.
