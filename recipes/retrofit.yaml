@@ -7,6 +7,8 @@
 #   ./ingot train recipes/retrofit.yaml model.from=runs/looped data.train=tinyshakespeare.txt
 out: runs/retrofit
 seed: 1 # another order than the parent's
+model:
+  arch: recurrent
 data:
   valid: 0.1
 recurrence:
