@@ -94,16 +94,46 @@ void check_context(const config::Value& given, RunConfig& run) {
   context = seq_len;
 }
 
-/// Qwen's configs turn windows off in other fields.
-void warn_of_idle_window(const model::FamilyKeys& stored, const model::FamilyKeys& now) {
-  const bool marks_none =
-      now.layer_types && std::ranges::count(*now.layer_types, model::LayerType::kSliding) == 0;
-  if (!now.sliding_window || now.sliding_window == stored.sliding_window ||
-      (now.use_sliding_window && !marks_none))
-    return;
-  config::warn_idle("model.sliding_window",
-                    "no block slides; set model.use_sliding_window=true and "
-                    "model.layer_types=[sliding_attention]");
+/// Of those that differ from `defaults`, so that a run's config.yaml repeats it in silence.
+void warn_of_idle_model_keys(RunConfig defaults, const Plan& plan) {
+  const RunConfig& run = plan.config;
+  if (run.train.window) defaults.train.window.emplace();
+  const auto usual = config::Keys::of(defaults).write();
+  const auto now = plan.resolved();
+  const auto idle = [&](bool is_idle, const char* reason, const std::vector<std::string>& keys) {
+    if (!is_idle) return;
+    for (const auto& key : keys) {
+      if (to_inline_yaml(*now.find(key)) != to_inline_yaml(*usual.find(key)))
+        config::warn_idle(key, reason);
+    }
+  };
+  const model::ShapeConfig& shape = run.model.shape;
+  const model::FamilyKeys& family = shape.family;
+  const bool marks_none = family.layer_types &&
+                          std::ranges::count(*family.layer_types, model::LayerType::kSliding) == 0;
+  // Qwen's configs turn windows off in other fields.
+  idle(family.sliding_window && (!family.use_sliding_window || marks_none),
+       "no block slides; set model.use_sliding_window=true and "
+       "model.layer_types=[sliding_attention]",
+       {"model.sliding_window"});
+  idle(!family.sliding_window && !family.rope_local_base_freq, "model.sliding_window is not set",
+       {"model.layer_types", "model.max_window_layers", "model.sliding_window_pattern"});
+  idle(shape.options.anchor.kind == model::AnchorKind::kNone, "model.anchor is none",
+       {"model.anchor_mix", "model.anchor_norm", "model.anchor_granularity", "model.anchor_init",
+        "model.anchor_dynamic_size"});
+  idle(!shape.options.embedding_mix, "model.embedding_mix is off", {"model.embedding_mix_init"});
+  idle(shape.training.init != model::InitKind::kNormal, "model.init is not normal",
+       {"model.initializer_range"});
+  idle(run.model.base().naming == model::Naming::kGpt2, "GPT-2 has no rotary embedding",
+       {"model.rope_theta", "model.rope_local_base_freq"});
+  idle(run.train.window && !run.train.window->yarn, "train.window.yarn is off",
+       {"train.window.yarn_alpha", "train.window.yarn_beta"});
+  if (!run.model.is_recurrent()) return;
+  const model::RecurrenceConfig& loop = run.recurrence;
+  idle(loop.sampler == model::DepthSampler::kFixed, "the sampler is fixed", {"recurrence.sigma"});
+  idle(loop.warmup.value == 0, "recurrence.warmup is 0", {"recurrence.warmup_shape"});
+  idle(loop.backprop_warmup.value == 0, "recurrence.backprop_warmup is 0",
+       {"recurrence.backprop_start"});
 }
 
 /// With fresh weights, what followed from the source's width follows from the new one.
@@ -219,9 +249,10 @@ void open_source(const config::Value& given, const Site& site, Plan& plan) {
   }
   const auto name = named.from ? named.from : named.config;
   if (!name) {
-    plan.config =
-        read_run_config(given, {.model = model::ModelConfig::of(named.arch, named.base_model_type,
-                                                                named.shape.loop.block)});
+    const RunConfig defaults{
+        .model = model::ModelConfig::of(named.arch, named.base_model_type, named.shape.loop.block)};
+    plan.config = read_run_config(given, defaults);
+    warn_of_idle_model_keys(defaults, plan);
     return;
   }
   model::FamilyChoice choice{.base_model_type = named.base_model_type,
@@ -237,7 +268,7 @@ void open_source(const config::Value& given, const Site& site, Plan& plan) {
   plan.config = read_run_config(given, defaults);
   (named.from ? plan.config.model.from : plan.config.model.config) = source;
   plan.config.text.tokenizer = tokenizer;
-  warn_of_idle_window(shape.family, plan.config.model.shape.family);
+  warn_of_idle_model_keys(defaults, plan);
   // For these, `auto` means the source's value.
   config::Keys sizes;
   plan.config.model.shape.describe_common(sizes);

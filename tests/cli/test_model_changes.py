@@ -78,3 +78,18 @@ def test_an_adapter_names_a_folder_that_holds_its_base():
 
 def test_a_path_is_mixed_once():
     assert "twice" in refusal("plan", "model.arch=exoformer", "model.anchor_mix=[q,q]")
+
+
+@pytest.mark.parametrize(
+    ("arch", "idle"),
+    [
+        ("llama", "model.anchor_dynamic_size=4 model.embedding_mix_init=0.1"),
+        ("gpt2", "model.rope_theta=5 model.max_window_layers=1 train.window.yarn_beta=3"),
+        ("recurrent", "model.initializer_range=0.5 recurrence.warmup_shape=cosine"),
+    ],
+)
+def test_a_key_without_effect_is_named(arch, idle):
+    assert "no effect" not in ingot("plan", f"model.arch={arch}").stderr
+    said = ingot("plan", f"model.arch={arch}", *idle.split()).stderr
+    for setting in idle.split():
+        assert f"{setting.split('=')[0]} has no effect" in said
