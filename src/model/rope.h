@@ -31,7 +31,7 @@ struct RopeScaling {
 };
 
 struct Rope {
-  std::vector<float> frequencies;  // radians per position, for each pair of a head
+  std::vector<float> frequencies;  // radians per position, for each pair of a head that turns
   double amplitude = 1;            // of cos and sin
   bool interleaved = false;        // pairs are neighbours
   /// Those of a sequence of this length, where they depend on it.

@@ -8,6 +8,7 @@
 
 #include "model/rope.h"
 #include "ops/cpu/activation.h"
+#include "ops/routing.h"
 
 // The decoder's sizes and options, whatever family they came from. model_config.h makes them from
 // keys, and docs/models.md says what each means.
@@ -66,11 +67,33 @@ struct MlpShape {
   bool inner_norm = false;
 };
 
+/// Of the blocks that are `sparse`. Each expert is an MLP like the dense one, but for its width,
+/// and has no bias and no inner norm.
+struct ExpertShape {
+  int64_t count;  // E
+  int64_t width;
+  int64_t shared_width = 0;  // of the MLP that every token passes too; 0 is none
+  ops::RouterOptions router;
+  bool biased = false;    // the router has a bias that balances the load
+  double aux_weight = 0;  // of the auxiliary loss
+};
+
+/// DeepSeek's attention. Shape::head_dim is `plain_dim` + `rotary_dim`, and every head has its
+/// keys.
+struct LatentShape {
+  int64_t query_rank;  // 0 projects the queries in one step
+  int64_t rank;        // of the keys and values
+  int64_t plain_dim;
+  int64_t rotary_dim;
+  int64_t value_dim;
+};
+
 /// What differs from block to block.
 struct LayerShape {
   double attention_scale;  // of q·k
   int64_t window = 0;      // the most keys that a query sees
   size_t rope = 0;         // in Shape::ropes
+  bool sparse = false;     // experts take the place of its MLP
 };
 
 struct AnchorShape {
@@ -103,7 +126,11 @@ struct InitShape {
   double attention_out = 0.02;
   double mlp_out = 0.02;
   double head = 0.02;
-  double cutoff = 0;  // in deviations
+  double cutoff = 0;                  // in deviations
+  std::optional<double> embedding;    // in place of `usual`
+  std::optional<double> head_cutoff;  // in place of `cutoff`
+  /// Divides those of o, up, down and the router of layer l by √(2(l + 1)).
+  bool by_depth = false;
 };
 
 /// muP's factors.
@@ -130,6 +157,8 @@ struct Shape {
   NormShape norm;
   AttentionShape attention;
   MlpShape mlp;
+  std::optional<ExpertShape> experts;  // only if a layer is sparse
+  std::optional<LatentShape> latent;
   std::optional<AnchorShape> anchor;
   std::optional<LoopShape> loop;
   std::optional<LoraShape> lora;

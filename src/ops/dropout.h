@@ -10,6 +10,10 @@ namespace ingot::ops {
 struct Dropout {
   double rate = 0;
   at::Tensor seeds;  // [B]  int64, on the device
+  // Where the values lie, if a rank has only a part of them.
+  int64_t length = 0;        // T; 0 where they are of all B * T tokens
+  int64_t first_token = 0;   // of the B * T
+  int64_t first_column = 0;  // or in attention, the first query head
 
   bool is_on() const { return rate > 0; }
   /// For CPU kernels.

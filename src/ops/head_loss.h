@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/autograd.h"
+#include "parallel/group.h"
 
 namespace ingot::ops {
 
@@ -9,6 +10,10 @@ struct LossOptions {
   double z_loss = 0;    // the weight of logsumexp(logits)^2
   int64_t chunk = 1;    // tokens whose logits exist at once
   double soft_cap = 0;  // c turns a logit t into c tanh(t / c); 0 is none
+  /// If set, its members each have a part of the head, and the same x and targets. All get the same
+  /// losses, and a share of the gradient of x.
+  parallel::Group* spread = nullptr;
+  int64_t first_id = 0;  // of this member's part
 };
 
 struct HeadLoss {

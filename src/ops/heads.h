@@ -7,11 +7,13 @@
 
 namespace ingot::ops {
 
-/// Per token, for each pair of a head. Both are [N, d/2], fp32.
+/// Per token, for each pair of the r channels of a head that turn. Both are [N, r/2], fp32.
 struct Angles {
   at::Tensor cos;
   at::Tensor sin;
-  bool interleaved = false;  // pairs are (2i, 2i + 1), not (i, i + d/2)
+  bool interleaved = false;  // pairs are (2i, 2i + 1), not (i, i + r/2)
+  int64_t before = 0;        // channels of a head that stay as they are, before those
+  int64_t after = 0;         // and after them
 };
 
 /// of_anchor * anchor + of_own * own.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ops/autograd.h"
+#include "parallel/group.h"
 
 namespace ingot::ops {
 
@@ -12,6 +13,10 @@ struct Norm {
   Weight bias;                  // the same
   bool centers = false;         // x less its mean takes the place of x: LayerNorm
   bool gain_is_offset = false;  // the gain is 1 plus the weight
+  /// If set, its members each have a part of the channels, `spread_width` in all. Such a norm does
+  /// not centre, and takes its reference form.
+  parallel::Group* spread = nullptr;
+  int64_t spread_width = 0;
 
   /// The gain in fp32, outside autograd, for kernels. `like` has the width and the device.
   at::Tensor wide_gain(const at::Tensor& like) const;

@@ -3,6 +3,7 @@
 #include "base/activity.h"
 #include "ops/attention.h"
 #include "ops/embedding.h"
+#include "ops/experts.h"
 #include "ops/flat_update.h"
 #include "ops/head_loss.h"
 #include "ops/heads.h"
@@ -10,6 +11,7 @@
 #include "ops/mlp.h"
 #include "ops/noise.h"
 #include "ops/norm.h"
+#include "ops/router.h"
 #include "ops/runtime.h"
 
 namespace ingot::ops {
@@ -37,6 +39,8 @@ struct OpSet {
   Op<decltype(ops::project_heads)> project_heads;
   Op<decltype(ops::attention)> attention;
   Op<decltype(ops::mlp)> mlp;
+  Op<decltype(ops::route)> route;
+  Op<decltype(ops::experts)> experts;
   Op<decltype(ops::activate)> activate;
   Op<decltype(ops::dropout)> dropout;
   Op<decltype(ops::head_loss)> head_loss;

@@ -6,12 +6,19 @@
 // How ranks are arranged, and how things are cut among them.
 namespace ingot::parallel {
 
-/// Rank r·shard + s keeps piece s of replica r, so that the ranks of a replica are neighbours.
+/// Rank (r·shard + s)·tensor + p keeps piece s of part p of replica r. The `tensor` ranks with the
+/// same r and s read the same rows, and count as one data rank. Runs of `expert` data ranks share
+/// out the experts.
 struct Mesh {
   int64_t replicate = 1;
   int64_t shard = 1;
+  int64_t tensor = 1;
+  int64_t expert = 1;
 
-  int64_t ranks() const { return replicate * shard; }
+  int64_t data_ranks() const { return replicate * shard; }
+  int64_t ranks() const { return data_ranks() * tensor; }
+  /// Into how many pieces an expert is cut, among the data ranks that have it.
+  int64_t expert_shard() const { return shard > expert ? shard / expert : 1; }
   bool operator==(const Mesh&) const = default;
 };
 

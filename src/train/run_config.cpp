@@ -27,6 +27,7 @@ void TrainConfig::describe(config::Keys& key) {
       .incidental();
   key("clip", clip, "The largest global gradient norm; 0 is off.").at_least(0);
   key("z_loss", z_loss, "Weight of the mean of logsumexp(logits)^2 in the gradient.").at_least(0);
+  balance.describe(key);
   key("recompute", recompute,
       "What the backward pass computes again, to save memory: the MLP's projections under "
       "selective, each block under full, or each n-th block. It changes no bit. auto is the least "

@@ -6,6 +6,7 @@
 
 #include "config/keys.h"
 #include "data/data_config.h"
+#include "model/balance_config.h"
 #include "model/lora.h"
 #include "model/model_config.h"
 #include "model/recompute.h"
@@ -32,6 +33,7 @@ struct TrainConfig {
   config::Auto<int64_t> micro_batch;
   double clip = 1;
   double z_loss = 0;
+  model::BalanceConfig balance;
   config::Auto<model::Recompute> recompute;
   config::Auto<int64_t> loss_chunk;
   std::vector<std::string> only;
