@@ -64,7 +64,8 @@ struct QueryChunk {
     const auto to = columns.slice(0, first_key);
     const auto weights = probabilities(in, options, mask.hidden(from, to));
     if (!options.dropout.is_on()) return mix_values(weights, in);
-    const auto heads = tensors::indices(weights.size(1), weights.device());
+    const auto heads =
+        tensors::indices(weights.size(1), weights.device()) + options.dropout.first_column;
     return mix_values(options.dropout.apply(weights, {heads, from, to}), in);
   }
 };

@@ -2,6 +2,8 @@
 
 #include <ATen/TensorOperators.h>
 
+#include <algorithm>
+
 #include "ops/random_bits.h"
 #include "ops/views.h"
 #include "params/tensors.h"
@@ -11,12 +13,17 @@ namespace {
 
 int64_t threshold_of(double rate) { return static_cast<int64_t>(rate * 0x1p32); }
 
+int64_t row_length(const at::Tensor& x, const Dropout& dropout) {
+  return dropout.length > 0 ? dropout.length
+                            : std::max<int64_t>(x.size(0) / dropout.seeds.numel(), 1);
+}
+
 }  // namespace
 
 cpu::Dropping Dropout::dropping() const {
   if (!is_on()) return {};
   return {seeds.const_data_ptr<int64_t>(), static_cast<uint32_t>(threshold_of(rate)),
-          static_cast<float>(1 / (1 - rate))};
+          static_cast<float>(1 / (1 - rate)), first_column};
 }
 
 at::Tensor Dropout::apply(const at::Tensor& values, const Tensors& indices) const {
@@ -30,7 +37,7 @@ at::Tensor dropped(const at::Tensor& x, const Dropout& dropout) {
   const auto input = raw_rows(x);
   if (!x.is_cpu()) return dropout_reference(input, dropout);
   auto out = input.new_empty(input.sizes());
-  cpu::drop(matrix_of(input), matrix_of(out), x.size(0) / dropout.seeds.numel(),
+  cpu::drop(matrix_of(input), matrix_of(out), row_length(x, dropout), dropout.first_token,
             dropout.dropping());
   return out;
 }
@@ -44,11 +51,11 @@ at::Tensor dropout(const at::Tensor& x, const Dropout& dropout) {
 
 at::Tensor dropout_reference(const at::Tensor& x, const Dropout& dropout) {
   if (!dropout.is_on()) return x;
-  const auto rows = x.unflatten(0, {dropout.seeds.numel(), -1});
-  return dropout
-      .apply(rows,
-             {tensors::indices(rows.size(1), x.device()), tensors::indices(x.size(1), x.device())})
-      .flatten(0, 1);
+  const int64_t length = row_length(x, dropout);
+  const auto places = tensors::indices(x.size(0), x.device()) + dropout.first_token;
+  const auto row_seeds = dropout.seeds.index_select(0, places.floor_divide(length));
+  const Dropout by_token{dropout.rate, scramble(row_seeds) ^ places.remainder(length)};
+  return by_token.apply(x, {tensors::indices(x.size(1), x.device()) + dropout.first_column});
 }
 
 }  // namespace ingot::ops

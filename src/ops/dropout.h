@@ -22,7 +22,7 @@ struct Dropout {
   at::Tensor apply(const at::Tensor& values, const Tensors& indices) const;
 };
 
-/// Of x [B * T, W]. Keeps nothing. Both forms drop the same values.
+/// Of x [B * T, W], or a part of it. Keeps nothing. Both forms drop the same values.
 at::Tensor dropout(const at::Tensor& x, const Dropout& dropout);
 at::Tensor dropout_reference(const at::Tensor& x, const Dropout& dropout);
 

@@ -16,7 +16,8 @@ struct Expert {
 ///                    token names an expert at most once.
 ///   weights  [N, k]  fp32
 /// Returns [N, D] in the type of x, joined to x and to `weights` in the graph even if no slot is
-/// in use. An expert without a token is not touched.
+/// in use. An expert without a token is not touched. All experts have one width. Waits for the
+/// device once. Keeps x, the weights and, as `options` say, each slot's projections.
 at::Tensor experts(const at::Tensor& x, const at::Tensor& choices, const at::Tensor& weights,
                    const std::vector<Expert>& experts, const MlpOptions& options);
 at::Tensor experts_portable(const at::Tensor& x, const at::Tensor& choices,

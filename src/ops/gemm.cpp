@@ -40,12 +40,16 @@ void multiply(at::Tensor out, const at::Tensor& a, const at::Tensor& b, bool acc
   TORCH_CHECK(a.size(1) == b.size(0) && out.size(0) == a.size(0) && out.size(1) == b.size(1) &&
                   a.scalar_type() == b.scalar_type(),
               "gemm: cannot multiply ", a.sizes(), " by ", b.sizes(), " into ", out.sizes());
+  if (a.numel() == 0 || b.numel() == 0) {
+    if (!accumulate) out.zero_();
+    return;
+  }
   if (out.stride(0) < out.stride(1) && out.size(0) > 1 && out.size(1) > 1) {
     multiply(out.t(), b.t(), a.t(), accumulate);
     return;
   }
   const at::ScalarType type = a.scalar_type();
-  if (out.is_cpu() && prefers_onednn(type) && a.numel() > 0 && b.numel() > 0 &&
+  if (out.is_cpu() && prefers_onednn(type) &&
       cpu::onednn_gemm(strided(out), strided(a), strided(b), accumulate)) {
     return;
   }
@@ -76,8 +80,8 @@ void gemm_add(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b) {
   multiply(out, a, b, /*accumulate=*/true);
 }
 
-at::Tensor gemm(const at::Tensor& a, const at::Tensor& b) {
-  auto out = a.new_empty({a.size(0), b.size(1)});
+at::Tensor gemm(const at::Tensor& a, const at::Tensor& b, const at::Tensor& room) {
+  auto out = room.defined() ? room : a.new_empty({a.size(0), b.size(1)});
   gemm_into(out, a, b);
   return out;
 }

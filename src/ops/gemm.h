@@ -4,15 +4,15 @@
 
 // Matrix products outside autograd, on any device.
 // a [M, K] and b [K, N] are both fp32 or both bf16, and out [M, N] has their type or fp32. Any of
-// them may be a transposed view. Sums are in fp32.
+// them may be a transposed view. Any size may be 0. Sums are in fp32.
 namespace ingot::ops {
 
 /// out = a b.
 void gemm_into(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b);
 /// out += a b, with no temporary.
 void gemm_add(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b);
-/// a b, in their type.
-at::Tensor gemm(const at::Tensor& a, const at::Tensor& b);
+/// a b, in `room` if that is defined, and else in their type.
+at::Tensor gemm(const at::Tensor& a, const at::Tensor& b, const at::Tensor& room = {});
 
 /// The side of the smallest square product that runs near the device's best rate.
 int64_t efficient_gemm_size(at::Device device);

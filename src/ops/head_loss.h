@@ -11,7 +11,7 @@ struct LossOptions {
   int64_t chunk = 1;    // tokens whose logits exist at once
   double soft_cap = 0;  // c turns a logit t into c tanh(t / c); 0 is none
   /// If set, its members each have a part of the head, and the same x and targets. All get the same
-  /// losses, and a share of the gradient of x.
+  /// losses, and a share of the gradient of x. No part is empty. A chunk takes one collective.
   parallel::Group* spread = nullptr;
   int64_t first_id = 0;  // of this member's part
 };

@@ -1,6 +1,7 @@
 #include "ops/heads.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
 #include <ATen/ops/stack.h>
 
 #include <algorithm>
@@ -34,32 +35,45 @@ at::Tensor per_channel(const at::Tensor& coefficients, int64_t width) {
 using Rotate = void(const at::Tensor& from, const at::Tensor& to, const Angles& angles,
                     bool inverse);
 
+cpu::Angles angles_of(const Angles& angles) {
+  return {matrix_of(angles.cos), matrix_of(angles.sin), angles.before, angles.after};
+}
+
 void rotate_cpu(const at::Tensor& from, const at::Tensor& to, const Angles& angles, bool inverse) {
-  cpu::rotate(
-      {matrix_of(from), matrix_of(to), matrix_of(angles.cos), matrix_of(angles.sin), inverse});
+  cpu::rotate({matrix_of(from), matrix_of(to), angles_of(angles), inverse});
+}
+
+/// Views [N, heads, …] of the channels before those that turn, of those, and of the rest.
+Tensors split_by_turning(const at::Tensor& x, const Angles& angles) {
+  const int64_t turning = 2 * angles.cos.size(1);
+  return x.unflatten(1, {-1, angles.before + turning + angles.after})
+      .split_with_sizes({angles.before, turning, angles.after}, 2);
 }
 
 void rotate_portable(const at::Tensor& from, const at::Tensor& to, const Angles& angles,
                      bool inverse) {
   const int64_t half = angles.cos.size(1);
-  const auto pairs = from.unflatten(1, {-1, 2, half});
+  const auto pairs = split_by_turning(from, angles)[1].unflatten(2, {2, half});
   const auto sin = angles.sin.unsqueeze(1);
   const auto turned = pairs * angles.cos.view({-1, 1, 1, half});
   turned.select(2, 0).addcmul_(pairs.select(2, 1), sin, inverse ? 1 : -1);
   turned.select(2, 1).addcmul_(pairs.select(2, 0), sin, inverse ? -1 : 1);
-  to.copy_(turned.flatten(1));
+  if (angles.before + angles.after > 0 && !to.is_same(from)) to.copy_(from);
+  split_by_turning(to, angles)[1].copy_(turned.flatten(2));
 }
 
 at::Tensor rotate_reference(const at::Tensor& x, const Angles& angles) {
   const int64_t half = angles.cos.size(1);
   const int64_t across = angles.interleaved ? 3 : 2;
+  Tensors parts = split_by_turning(x, angles);
   const auto pairs =
-      (angles.interleaved ? x.unflatten(1, {-1, half, 2}) : x.unflatten(1, {-1, 2, half}))
+      (angles.interleaved ? parts[1].unflatten(2, {half, 2}) : parts[1].unflatten(2, {2, half}))
           .unbind(across);
   const auto cos = angles.cos.unsqueeze(1);
   const auto sin = angles.sin.unsqueeze(1);
-  return at::stack({pairs[0] * cos - pairs[1] * sin, pairs[1] * cos + pairs[0] * sin}, across)
-      .flatten(1);
+  parts[1] = at::stack({pairs[0] * cos - pairs[1] * sin, pairs[1] * cos + pairs[0] * sin}, across)
+                 .flatten(2);
+  return (angles.before + angles.after > 0 ? at::cat(parts, 2) : parts[1]).flatten(1);
 }
 
 at::Tensor mix_reference(const at::Tensor& own, const Mixing& mixing, const at::Tensor& scales) {
@@ -154,8 +168,7 @@ class FusedPath {
             .gain = floats_of(gain_),
             .bias = floats_of(bias_),
             .eps = path_.norm ? static_cast<float>(path_.norm->eps) : 0,
-            .cos = matrix_of(angles_.cos),
-            .sin = matrix_of(angles_.sin),
+            .angles = angles_of(angles_),
             .interleaved = angles_.interleaved};
   }
 
@@ -211,7 +224,12 @@ Tensors project_and_shape(const at::Tensor& x, const Projection& projection, Hea
 }  // namespace
 
 Tensors project_heads(const at::Tensor& x, const Projection& projection, const HeadPaths& heads) {
-  return project_and_shape(x, projection, heads, rotate_cpu);
+  const auto needs_others = [](const HeadPath& path) {
+    return path.norm && path.norm->spread != nullptr;
+  };
+  return std::ranges::any_of(heads.paths, needs_others)
+             ? shape_reference(linear(x, projection), heads)
+             : project_and_shape(x, projection, heads, rotate_cpu);
 }
 
 Tensors project_heads_portable(const at::Tensor& x, const Projection& projection,

@@ -27,8 +27,8 @@ at::Tensor add_columns(const at::Tensor& y, const at::Tensor& part, int64_t firs
 
 }  // namespace
 
-at::Tensor Projection::apply(const at::Tensor& x) const {
-  auto y = gemm(x, weight.value.t());
+at::Tensor Projection::apply(const at::Tensor& x, const at::Tensor& room) const {
+  auto y = gemm(x, weight.value.t(), room);
   if (bias) y.narrow(1, 0, bias.value.numel()).add_(bias.value);
   for (const LowRank& adapter : adapters) {
     gemm_add(outputs_of(adapter, y), bottleneck(adapter, dropped(x, adapter.dropout)),
@@ -51,8 +51,8 @@ void Projection::add_gradients(const at::Tensor& x, const at::Tensor& y_grad) co
   }
 }
 
-at::Tensor Projection::input_grad(const at::Tensor& y_grad) const {
-  auto grad = gemm(y_grad, weight.value);
+at::Tensor Projection::input_grad(const at::Tensor& y_grad, const at::Tensor& room) const {
+  auto grad = gemm(y_grad, weight.value, room);
   for (const LowRank& adapter : adapters) {
     const auto narrow = bottleneck_grad(adapter, y_grad);
     if (adapter.dropout.is_on()) {

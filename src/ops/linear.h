@@ -19,10 +19,11 @@ struct Projection {
   Weight bias;    // fp32 or that type; optional. One with fewer elements covers the first outputs.
   std::vector<LowRank> adapters;
 
-  /// The two passes outside autograd, for fused ops to build on.
-  at::Tensor apply(const at::Tensor& x) const;
+  /// The two passes outside autograd, for fused ops to build on. A result goes into `room` if that
+  /// is defined.
+  at::Tensor apply(const at::Tensor& x, const at::Tensor& room = {}) const;
   void add_gradients(const at::Tensor& x, const at::Tensor& y_grad) const;
-  at::Tensor input_grad(const at::Tensor& y_grad) const;
+  at::Tensor input_grad(const at::Tensor& y_grad, const at::Tensor& room = {}) const;
 };
 
 /// Projects x [N, in]. Keeps x; the weight gradient goes from the product straight into its buffer.

@@ -1,73 +1,12 @@
 #include "ops/mlp.h"
 
 #include <ATen/TensorOperators.h>
-#include <ATen/ops/gelu.h>
-#include <ATen/ops/gelu_backward.h>
-#include <ATen/ops/mul.h>
-#include <ATen/ops/sigmoid_backward.h>
-#include <ATen/ops/silu.h>
-#include <ATen/ops/silu_backward.h>
-#include <ATen/ops/threshold_backward.h>
 
+#include "ops/gate.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
 namespace {
-
-/// Both take the projections and return the hidden values. The backward pass also turns the
-/// projections into their gradient, and may overwrite `hidden_grad`.
-struct Gate {
-  at::Tensor (*forward)(const at::Tensor& gate, const at::Tensor& up, Activation activation);
-  at::Tensor (*backward)(at::Tensor gate, at::Tensor up, Activation activation,
-                         const at::Tensor& hidden_grad);
-};
-
-at::Tensor gate_cpu(const at::Tensor& gate, const at::Tensor& up, Activation activation) {
-  auto hidden = gate.new_empty(gate.sizes());
-  cpu::activate({activation, matrix_of(gate), matrix_of(up), matrix_of(hidden)});
-  return hidden;
-}
-
-// NOLINTNEXTLINE(performance-unnecessary-value-param): ATen's out arguments are not const
-at::Tensor gate_backward_cpu(at::Tensor gate, at::Tensor up, Activation activation,
-                             const at::Tensor& hidden_grad) {
-  cpu::activate_backward({activation, matrix_of(gate), matrix_of(up), matrix_of(hidden_grad)},
-                         {matrix_of(hidden_grad), matrix_of(gate), matrix_of(up)});
-  return hidden_grad;
-}
-
-const char* gelu_kind(Activation activation) {
-  return activation == Activation::kGeluTanh ? "tanh" : "none";
-}
-
-at::Tensor activated(const at::Tensor& x, Activation activation) {
-  if (activation == Activation::kSilu) return at::silu(x);
-  if (activation == Activation::kRelu) return x.relu();
-  return activation == Activation::kSigmoid ? x.sigmoid() : at::gelu(x, gelu_kind(activation));
-}
-
-at::Tensor gate_portable(const at::Tensor& gate, const at::Tensor& up, Activation activation) {
-  const auto opened = activated(gate, activation);
-  return up.defined() ? opened.mul_(up) : opened;
-}
-
-at::Tensor gate_backward_portable(at::Tensor gate, at::Tensor up, Activation activation,
-                                  const at::Tensor& hidden_grad) {
-  const auto opened = activated(gate, activation);
-  auto hidden = up.defined() ? opened * up : opened;
-  const auto grad = up.defined() ? hidden_grad * up : hidden_grad;
-  if (activation == Activation::kSilu) {
-    at::silu_backward_out(gate, grad, gate);
-  } else if (activation == Activation::kRelu) {
-    at::threshold_backward_out(gate, grad, opened, 0);
-  } else if (activation == Activation::kSigmoid) {
-    at::sigmoid_backward_out(gate, grad, opened);
-  } else {
-    gate.copy_(at::gelu_backward(grad, gate, gelu_kind(activation)));
-  }
-  if (up.defined()) at::mul_out(up, hidden_grad, opened);
-  return hidden;
-}
 
 at::Tensor mlp_with(const at::Tensor& x, const Projection& widen, const Projection& down,
                     const MlpOptions& options, Gate gating) {
@@ -78,7 +17,8 @@ at::Tensor mlp_with(const at::Tensor& x, const Projection& widen, const Projecti
     const auto projected = kept.defined() ? kept : widen.apply(input);
     const auto grad = raw(grads[0]);
     const auto [gate, up] = halves_of(projected, options.gated);
-    down.add_gradients(gating.backward(gate, up, options.activation, down.input_grad(grad)), grad);
+    down.add_gradients(gating.backward(gate, up, options.activation, down.input_grad(grad), {}),
+                       grad);
     widen.add_gradients(input, projected);
     return {widen.input_grad(projected)};
   };
@@ -97,12 +37,12 @@ std::pair<at::Tensor, at::Tensor> halves_of(const at::Tensor& projected, bool ga
 
 at::Tensor mlp(const at::Tensor& x, const Projection& widen, const Projection& down,
                const MlpOptions& options) {
-  return mlp_with(x, widen, down, options, {gate_cpu, gate_backward_cpu});
+  return mlp_with(x, widen, down, options, kCpuGate);
 }
 
 at::Tensor mlp_portable(const at::Tensor& x, const Projection& widen, const Projection& down,
                         const MlpOptions& options) {
-  return mlp_with(x, widen, down, options, {gate_portable, gate_backward_portable});
+  return mlp_with(x, widen, down, options, kPortableGate);
 }
 
 at::Tensor mlp_reference(const at::Tensor& x, const Projection& widen, const Projection& down,
@@ -122,7 +62,7 @@ at::Tensor activate(const at::Tensor& gate, const at::Tensor& up, Activation act
                            {matrix_of(grad), matrix_of(gate_grad), matrix_of(up_grad)});
     return {gate_grad, up_grad};
   };
-  return differentiable({gate, up}, {gate_cpu(gates, ups, activation)}, backward)[0];
+  return differentiable({gate, up}, {kCpuGate.forward(gates, ups, activation)}, backward)[0];
 }
 
 at::Tensor activate_reference(const at::Tensor& gate, const at::Tensor& up, Activation activation) {

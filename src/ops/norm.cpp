@@ -4,6 +4,7 @@
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/rms_norm.h>
 
+#include "ops/collectives.h"
 #include "ops/cpu/norm.h"
 #include "ops/views.h"
 
@@ -27,12 +28,16 @@ at::Tensor Norm::wide_gain(const at::Tensor& like) const {
 at::Tensor Norm::reference(const at::Tensor& x) const {
   auto y = x.to(sum_type(x));
   if (centers) y = y - y.mean(-1, /*keepdim=*/true);
-  y = y * (y.square().mean(-1, /*keepdim=*/true) + eps).rsqrt();
+  const auto mean_square =
+      spread == nullptr ? y.square().mean(-1, /*keepdim=*/true)
+                        : sum_over(y.square().sum(-1, /*keepdim=*/true), *spread) / spread_width;
+  y = y * (mean_square + eps).rsqrt();
   if (gain) y = y * tracked_gain(*this);
   return bias ? y + tracked(bias) : y;
 }
 
 AddNorm add_norm(const at::Tensor& residual, const at::Tensor& branch, const Norm& norm) {
+  if (norm.spread != nullptr) return add_norm_reference(residual, branch, norm);
   const bool adds = branch.defined();
   const auto input = raw(residual);
   const auto addend = raw(branch);
@@ -87,6 +92,7 @@ AddNorm add_norm(const at::Tensor& residual, const at::Tensor& branch, const Nor
 }
 
 AddNorm add_norm_portable(const at::Tensor& residual, const at::Tensor& branch, const Norm& norm) {
+  if (norm.spread != nullptr) return add_norm_reference(residual, branch, norm);
   const auto stream = branch.defined() ? residual + branch : residual;
   const auto gain = tracked_gain(norm);
   const auto bias = widened(tracked(norm.bias));

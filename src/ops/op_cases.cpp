@@ -23,9 +23,10 @@ at::ScalarType unless_exact(const at::Tensor& like, at::ScalarType type) {
   return like.scalar_type() == at::kDouble ? at::kDouble : type;
 }
 
-Angles sample_angles(const at::Tensor& x, int64_t head_dim, bool interleaved) {
-  const auto angles = sample_normal({x.size(0), head_dim / 2}, 4);
-  return {angles.cos().to(x.device()), angles.sin().to(x.device()), interleaved};
+Angles sample_angles(const at::Tensor& x, Heads heads, bool interleaved) {
+  const auto angles = sample_normal({x.size(0), (heads.size - heads.before - heads.after) / 2}, 4);
+  return {angles.cos().to(x.device()), angles.sin().to(x.device()), interleaved, heads.before,
+          heads.after};
 }
 
 }  // namespace
@@ -93,6 +94,44 @@ OpCase mlp(int64_t rows, int64_t hidden, double gain, at::ScalarType type, MlpOp
           {sample_normal({rows, 20}, 1, type)},
           {sample_normal({outputs, 20}, 2, type) * gain, sample_normal({outputs}, 3),
            sample_normal({20, hidden}, 4, type), sample_normal({20}, 5)}};
+}
+
+OpCase route(int64_t rows, int64_t experts, RouterOptions options, bool biased,
+             at::ScalarType type) {
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& weights) -> Tensors {
+    const auto routes =
+        ops.route(in[0], weights[0], biased ? weights[1].value : at::Tensor(), options);
+    // As a table, so that no tolerance hides another choice.
+    const auto ranks = routes.choices.unsqueeze(2) == tensors::indices(experts, in[0].device());
+    return {routes.scores, routes.weights, ranks.to(at::kFloat)};
+  };
+  return {call,
+          {sample_normal({rows, 20}, 1, type)},
+          {sample_normal({experts, 20}, 2, type) / 4, sample_normal({experts}, 3) / 8}};
+}
+
+OpCase experts(int64_t rows, int64_t count, at::ScalarType type, MlpOptions options) {
+  constexpr int64_t kHidden = 37;
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& w) -> Tensors {
+    std::vector<Expert> all;
+    for (int64_t index = 0; index < count; ++index) {
+      all.push_back(
+          {{{w[0].value[index], w[0].grad[index]}}, {{w[1].value[index], w[1].grad[index]}}});
+    }
+    all[2].widen.adapters = {{0, w[2], w[3], 0.5}};
+    all[2].down.adapters = {{0, w[4], w[5], 0.25}};
+    const auto liking =
+        sample_normal({rows, count}, 9) - tensors::indices(count, at::kCPU) / count * 3;
+    const auto choices = std::get<1>(liking.topk(3));
+    choices.masked_fill_(choices == 1, -1);
+    return {ops.experts(in[0], choices.to(in[0].device()), in[1], all, options)};
+  };
+  return {call,
+          {sample_normal({rows, 20}, 1, type), sample_normal({rows, 3}, 2)},
+          {sample_normal({count, options.gated ? 2 * kHidden : kHidden, 20}, 3, type) / 4,
+           sample_normal({count, 20, kHidden}, 4, type), sample_normal({4, 20}, 5, type) / 4,
+           sample_normal({kHidden, 4}, 6, type), sample_normal({4, kHidden}, 7, type),
+           sample_normal({20, 4}, 8, type)}};
 }
 
 OpCase activate(int64_t rows, int64_t width, Activation activation, at::ScalarType type) {
@@ -177,7 +216,7 @@ OpCase qkv_rotary(int64_t rows, Heads heads, at::ScalarType type) {
   const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& weights) {
     return ops.project_heads(in[0], {weights[0], weights[1]},
                              {{{.width = q, .turns = true}, {.width = kv, .turns = true}, {kv}},
-                              sample_angles(in[0], heads.size, /*interleaved=*/false)});
+                              sample_angles(in[0], heads, /*interleaved=*/false)});
   };
   return {call,
           {sample_normal({rows, 24}, 1, type)},
@@ -197,7 +236,7 @@ OpCase shaped_heads(int64_t rows, Heads heads, bool interleaved, at::ScalarType 
                                {kv, 0, std::nullopt, whole, kv, true},
                                {kv, kClip, Mixing{in[2], w[6], w[7], 4}},
                                {q}},
-                              sample_angles(in[0], heads.size, interleaved),
+                              sample_angles(in[0], heads, interleaved),
                               in[3]});
   };
   return {call,
@@ -230,7 +269,9 @@ OpCase attention(const Attending& sizes, at::ScalarType type) {
         .head_dim = sizes.heads.size,
         .scale = 1 / std::sqrt(sizes.heads.size),
         .soft_cap = sizes.soft_cap,
-        .dropout = {sizes.dropout, tensors::indices(sizes.rows, in[0].device())},
+        .dropout = {.rate = sizes.dropout,
+                    .seeds = tensors::indices(sizes.rows, in[0].device()),
+                    .first_column = sizes.first_head},
     };
     return {ops.attention({parts[0], parts[1], parts[2]}, options, sizes.mask(in[0].device()))};
   };
@@ -248,6 +289,8 @@ std::vector<std::pair<std::string, OpCase>> standard(at::ScalarType type) {
       {"linear (LoRA)", adapted_linear(68, type)},
       {"linear", linear(136, 64, 192, type)},
       {"qkv_rotary", qkv_rotary(130, kHeads, type)},
+      {"qkv_rotary (part of a head)",
+       qkv_rotary(130, {4, 2, 64, /*before=*/7, /*after=*/21}, type)},
       {"qkv_rotary (clamp, anchors, norms)",
        shaped_heads(130, kHeads, /*interleaved=*/false, type)},
       {"attention", attention({2, 288, kHeads}, type)},
@@ -257,6 +300,11 @@ std::vector<std::pair<std::string, OpCase>> standard(at::ScalarType type) {
        attention({.rows = 1, .length = 288, .heads = kHeads, .soft_cap = 2, .dropout = 0.2}, type)},
       {"swiglu_mlp", mlp(200, 96, 0.25, type)},
       {"mlp (GELU)", mlp(200, 96, 0.25, type, {Activation::kGeluTanh, /*gated=*/false})},
+      {"route", route(130, 8, {.active = 2, .normalizes = true}, /*biased=*/false, type)},
+      {"route (sigmoid, groups)",
+       route(130, 36, {4, Scoring::kSigmoid, /*normalizes=*/true, 2.5, 6, 2}, /*biased=*/true,
+             type)},
+      {"experts", experts(130, 5, type)},
       {"activate", activate(200, 96, Activation::kSigmoid, type)},
       {"head_loss (soft cap)", head_loss(70, 1000, 0.25, {0.25, 0.1, 32, /*soft_cap=*/2}, type)},
       {"head_loss", head_loss(70, 1000, 0.25, {0.25, 0.1, 32}, type)},

@@ -17,6 +17,11 @@ OpCase adapted_linear(int64_t length, at::ScalarType type);
 OpCase linear(int64_t rows, int64_t inputs, int64_t outputs, at::ScalarType type);
 /// `gain` multiplies the weights, to saturate the gate or the softmax.
 OpCase mlp(int64_t rows, int64_t hidden, double gain, at::ScalarType type, MlpOptions options = {});
+OpCase route(int64_t rows, int64_t experts, RouterOptions options, bool biased,
+             at::ScalarType type);
+/// Three slots a token, some of them unused. The experts' loads differ, the second has no token,
+/// and the third has adapters.
+OpCase experts(int64_t rows, int64_t count, at::ScalarType type, MlpOptions options = {});
 OpCase activate(int64_t rows, int64_t width, Activation activation, at::ScalarType type);
 OpCase head_loss(int64_t rows, int64_t vocab, double gain, LossOptions options,
                  at::ScalarType type);
@@ -34,6 +39,8 @@ struct Heads {
   int64_t queries;
   int64_t keys;
   int64_t size;
+  int64_t before = 0;  // channels that do not turn, as in Angles
+  int64_t after = 0;
 };
 
 OpCase qkv_rotary(int64_t rows, Heads heads, at::ScalarType type);
@@ -49,6 +56,7 @@ struct Attending {
   int64_t window = 0;
   double soft_cap = 0;
   double dropout = 0;
+  int64_t first_head = 0;
 
   Mask mask(at::Device device) const;
 };

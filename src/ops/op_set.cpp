@@ -15,6 +15,8 @@ constexpr OpSet make_set(Kernels kernels) {
       {"project_heads", pick(project_heads, project_heads_portable, project_heads_reference)},
       {"attention", pick(attention, attention_portable, attention_reference)},
       {"mlp", pick(mlp, mlp_portable, mlp_reference)},
+      {"route", pick(route, route_reference, route_reference)},
+      {"experts", pick(experts, experts_portable, experts_reference)},
       {"activate", pick(activate, activate_reference, activate_reference)},
       {"dropout", pick(dropout, dropout, dropout_reference)},
       {"head_loss", pick(head_loss, head_loss_portable, head_loss_reference)},

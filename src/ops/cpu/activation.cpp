@@ -75,15 +75,20 @@ void backward(const Gating& args, const GatingGrads& grads) {
     T* hidden = args.hidden.row<T>(row);
     T* gate_grads = grads.gate.row<T>(row);
     T* up_grads = grads.up.row<T>(row);
+    const Vec weight = splat(grads.weights == nullptr ? 1 : grads.weights[row]);
+    Vec dot = splat(0);
     for_vectors(args.gate.columns, [&](int64_t at, auto count) HWY_ATTR {
       Vec slope;
       const Vec value = activated(activation, load(gates + at, count), slope);
       const Vec up = ups == nullptr ? splat(1) : load(ups + at, count);
-      const Vec grad = load(hidden_grads + at, count);
+      const Vec unweighted = load(hidden_grads + at, count);
+      const Vec grad = unweighted * weight;
+      dot = hn::MulAdd(unweighted, value * up, dot);
       store(grad * up * slope, gate_grads + at, count);
       if (ups != nullptr) store(grad * value, up_grads + at, count);
-      if (hidden != nullptr) store(value * up, hidden + at, count);
+      if (hidden != nullptr) store(value * up * weight, hidden + at, count);
     });
+    if (grads.weights != nullptr) grads.weights_grad[row] = sum_lanes(dot);
   });
 }
 

@@ -19,6 +19,10 @@ struct GatingGrads {
   Matrix hidden;  // read
   Matrix gate;
   Matrix up;
+  /// [N], optional. The loss then sees each row of `hidden` times its weight: that is what is
+  /// formed again, and what the gradient that is read belongs to.
+  const float* weights = nullptr;
+  float* weights_grad = nullptr;
 };
 
 void activate(const Gating& args);

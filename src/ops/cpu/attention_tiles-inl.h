@@ -55,7 +55,8 @@ struct QueryBlock {
   /// What dropout knows of the queries from column `at` on. Each key completes it.
   Words labels(const Attention& args, int64_t at) const {
     const Words seed = word(args.dropping.seeds[token / args.length]);
-    return scramble(scramble(scramble(seed) ^ word(head)) ^ hn::Iota(kWords, begin + at));
+    const Words of_head = scramble(scramble(seed) ^ word(args.dropping.first_column + head));
+    return scramble(of_head ^ hn::Iota(kWords, begin + at));
   }
 
   /// Sets the scores of hidden keys, among `keys` keys from `first`, to minus infinity.

@@ -75,10 +75,11 @@ void normalize(const Shaping& args, float* values) {
 }
 
 void turn(const Shaping& args, int64_t row, float* values, float direction) {
-  const int64_t half = args.cos.columns;
-  const float* cos = args.cos.row<float>(row);
-  const float* sin = args.sin.row<float>(row);
-  for (float* head = values; head < values + args.own.columns; head += 2 * half) {
+  const int64_t half = args.angles.cos.columns;
+  const float* cos = args.angles.cos.row<float>(row);
+  const float* sin = args.angles.sin.row<float>(row);
+  for (int64_t first = 0; first < args.own.columns; first += args.angles.head_size()) {
+    float* head = values + first + args.angles.before;
     if (args.interleaved) {
       for (int64_t pair = 0; pair < half; ++pair) {
         const float a = head[2 * pair];
@@ -112,7 +113,7 @@ void forward(const Shaping& args, const Matrix& out) {
       for (int64_t row = begin; row < end; ++row) {
         read_mixed<T>(args, row, values.data());
         if (args.group > 0) normalize(args, values.data());
-        if (args.cos.data != nullptr) turn(args, row, values.data(), 1);
+        if (args.angles.cos.data != nullptr) turn(args, row, values.data(), 1);
         convert(values.data(), out.row<T>(row), out.columns);
       }
     });
@@ -191,7 +192,7 @@ void backward(const Shaping& args, const ShapingGrads& grads) {
       for (int64_t row = begin * kRows; row < std::min(rows, end * kRows); ++row) {
         float* sums = grads.vectors + row / kRows * per_block;
         convert(grads.out.row<T>(row), grad.data(), width);
-        if (args.cos.data != nullptr) turn(args, row, grad.data(), -1);
+        if (args.angles.cos.data != nullptr) turn(args, row, grad.data(), -1);
         if (args.group > 0) {
           read_mixed<T>(args, row, mixed.data());
           normalize_backward(args, mixed.data(), grad.data(), sums);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/cpu/matrix.h"
+#include "ops/cpu/rotary.h"
 
 namespace ingot::ops::cpu {
 
@@ -17,9 +17,8 @@ struct Shaping {
   const float* gain;
   const float* bias;  // optional
   float eps;
-  Matrix cos;  // [N, d/2]  fp32
-  Matrix sin;
-  bool interleaved;  // pairs are (2i, 2i + 1), not (i, i + d/2)
+  Angles angles;     // optional
+  bool interleaved;  // pairs are (2i, 2i + 1), not (i, i + r/2)
 };
 
 struct ShapingGrads {

@@ -26,11 +26,15 @@ void round_all(const float* from, void* to, int64_t size, uint32_t key) {
   });
 }
 
-void drop_all(const Matrix& from, const Matrix& to, int64_t length, const Dropping& dropping) {
+void drop_all(const Matrix& from, const Matrix& to, int64_t length, int64_t first_token,
+              const Dropping& dropping) {
   for_rows(from, [&]<class T>(int64_t row, T /*element*/) HWY_ATTR {
-    const Words token = scramble(scramble(word(dropping.seeds[row / length])) ^ word(row % length));
+    const int64_t place = first_token + row;
+    const Words token =
+        scramble(scramble(word(dropping.seeds[place / length])) ^ word(place % length));
     for_vectors(from.columns, [&](int64_t at, auto count) HWY_ATTR {
-      const Vec factor = dropout_factor(dropping, token ^ hn::Iota(kWords, at));
+      const Vec factor =
+          dropout_factor(dropping, token ^ hn::Iota(kWords, dropping.first_column + at));
       store(load(from.row<T>(row) + at, count) * factor, to.row<T>(row) + at, count);
     });
   });
@@ -73,8 +77,9 @@ HWY_EXPORT(draw_all);
 HWY_EXPORT(shorten_all);
 HWY_EXPORT(drop_all);
 
-void drop(const Matrix& from, const Matrix& to, int64_t length, const Dropping& dropping) {
-  HWY_DYNAMIC_DISPATCH(drop_all)(from, to, length, dropping);
+void drop(const Matrix& from, const Matrix& to, int64_t length, int64_t first_token,
+          const Dropping& dropping) {
+  HWY_DYNAMIC_DISPATCH(drop_all)(from, to, length, first_token, dropping);
 }
 
 void round_in_place(float* values, int64_t size) {

@@ -24,9 +24,11 @@ struct Dropping {
   const int64_t* seeds = nullptr;  // [B]; null is off
   uint32_t threshold = 0;          // hashes below it are dropped
   float gain = 1;                  // of what is kept
+  int64_t first_column = 0;
 };
 
-/// Of [B * length, W].
-void drop(const Matrix& from, const Matrix& to, int64_t length, const Dropping& dropping);
+/// Of the tokens from `first_token` on, among B rows of `length`.
+void drop(const Matrix& from, const Matrix& to, int64_t length, int64_t first_token,
+          const Dropping& dropping);
 
 }  // namespace ingot::ops::cpu

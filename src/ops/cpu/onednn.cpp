@@ -2,6 +2,7 @@
 
 #ifdef INGOT_ONEDNN
 
+#include <algorithm>
 #include <array>
 #include <dnnl.hpp>
 #include <map>
@@ -102,10 +103,16 @@ bool sgemm(const Strided& out, const Strided& a, const Strided& b, bool accumula
 
 bool onednn_gemm(const Strided& out, const Strided& a, const Strided& b, bool accumulate) {
   if (suits_sgemm(a, b) && sgemm(out, a, b, accumulate)) return true;
-  constexpr size_t kMostShapes = 256;
+  // Experts need six for each size of block, and their adapters a dozen more.
+  constexpr size_t kMostShapes = 1024;
+  struct Known {
+    std::optional<Product> product;
+    uint64_t last_use = 0;
+  };
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
   thread_local dnnl::stream stream(engine);
-  thread_local std::map<std::array<int64_t, 13>, std::optional<Product>> products;
+  thread_local std::map<std::array<int64_t, 13>, Known> products;
+  thread_local uint64_t uses = 0;
 
   const std::array<int64_t, 13> shape{
       a.rows,         a.columns,         b.columns,
@@ -115,10 +122,14 @@ bool onednn_gemm(const Strided& out, const Strided& a, const Strided& b, bool ac
       thread_count()};
   auto found = products.find(shape);
   if (found == products.end()) {
-    if (products.size() == kMostShapes) products.clear();
-    found = products.emplace(shape, make_product(engine, out, a, b, accumulate)).first;
+    if (products.size() == kMostShapes) {
+      products.erase(std::ranges::min_element(
+          products, {}, [](const auto& entry) { return entry.second.last_use; }));
+    }
+    found = products.emplace(shape, Known{make_product(engine, out, a, b, accumulate)}).first;
   }
-  const auto& product = found->second;
+  found->second.last_use = ++uses;
+  const auto& product = found->second.product;
   if (product) product->run(stream, out.data, a.data, b.data);
   return product.has_value();
 }

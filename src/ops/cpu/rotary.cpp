@@ -1,5 +1,7 @@
 #include "ops/cpu/rotary.h"
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/cpu/rotary.cpp"
 #include <hwy/foreach_target.h>
@@ -11,15 +13,18 @@ namespace ingot::ops::cpu::HWY_NAMESPACE {
 namespace {
 
 void turn(const Rotation& args) {
-  const int64_t half = args.cos.columns;
+  const Angles& angles = args.angles;
+  const int64_t half = angles.cos.columns;
+  const int64_t head_size = angles.head_size();
   const int64_t width = args.from.columns;
   for_rows(args.from, [&]<class T>(int64_t row, T /*element*/) HWY_ATTR {
     const T* from = args.from.row<T>(row);
     T* to = args.to.row<T>(row);
+    if (to != from && head_size > 2 * half) std::copy_n(from, width, to);
     for_vectors(half, [&](int64_t at, auto count) HWY_ATTR {
-      const Vec cos = load(args.cos.row<float>(row) + at, count);
-      const Vec sin = load(args.sin.row<float>(row) + at, count) * splat(args.inverse ? -1 : 1);
-      for (int64_t first = at; first < width; first += 2 * half) {
+      const Vec cos = load(angles.cos.row<float>(row) + at, count);
+      const Vec sin = load(angles.sin.row<float>(row) + at, count) * splat(args.inverse ? -1 : 1);
+      for (int64_t first = angles.before + at; first < width; first += head_size) {
         const Vec a = load(from + first, count);
         const Vec b = load(from + first + half, count);
         store(hn::NegMulAdd(b, sin, a * cos), to + first, count);

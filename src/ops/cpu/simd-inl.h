@@ -9,6 +9,7 @@
 
 #include <hwy/highway.h>
 
+#include <limits>
 #include <numbers>
 
 #include "ops/cpu/matrix.h"
@@ -68,6 +69,15 @@ HWY_INLINE void for_vectors(int64_t size, const Body& body) {
   int64_t at = 0;
   for (; at + kLanes <= size; at += kLanes) body(at, Whole{});
   if (at < size) body(at, size - at);
+}
+
+HWY_INLINE float largest(const float* values, int64_t size) {
+  const Vec lowest = splat(std::numeric_limits<float>::lowest());
+  Vec best = lowest;
+  for_vectors(size, [&](int64_t at, auto count) HWY_ATTR {
+    best = hn::Max(best, fill_rest(load(values + at, count), count, lowest));
+  });
+  return hn::ReduceMax(kFloats, best);
 }
 
 /// Calls `body` with a value of the element type that `type` names.

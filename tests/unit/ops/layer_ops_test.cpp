@@ -80,6 +80,29 @@ TEST_P(FusedOp, QkvRotaryMatchesItsReference) {
   }
 }
 
+TEST_P(FusedOp, RotaryOnPartOfAHeadMatchesItsReference) {
+  for (const cases::Heads& heads :
+       {cases::Heads{3, 1, 7, 0, 5}, {2, 2, 45, 9, 0}, {2, 1, 9, 2, 3}}) {
+    SCOPED_TRACE(fmt::format("heads of {}", heads.size));
+    expect_matches_reference(cases::qkv_rotary(37, heads, type()));
+    for (const bool interleaved : {false, true})
+      expect_matches_reference(cases::shaped_heads(37, heads, interleaved, type()));
+  }
+}
+
+TEST(RotaryReference, TurnsOnlyItsPartOfEachHead) {
+  const auto x = tensors::indices(14, at::kCPU).to(at::kFloat).unsqueeze(0);
+  const auto turned = [&](bool interleaved) {
+    const ops::Angles quarter{at::zeros({1, 2}), at::ones({1, 2}), interleaved, 1, 2};
+    return ops::project_heads_reference(x, {{at::eye(14)}},
+                                        {{{.width = 14, .turns = true}}, quarter})[0][0];
+  };
+  EXPECT_TRUE(
+      close(turned(false), at::tensor({0, -3, -4, 1, 2, 5, 6, 7, -10, -11, 8, 9, 12, 13}), 0));
+  EXPECT_TRUE(
+      close(turned(true), at::tensor({0, -2, 1, -4, 3, 5, 6, 7, -9, 8, -11, 10, 12, 13}), 0));
+}
+
 TEST_P(FusedOp, MlpMatchesItsReference) {
   // The last case saturates the sigmoid on both sides.
   for (const auto& [rows, hidden, gain] :
