@@ -38,13 +38,13 @@ Json describe_tensors(const train::Plan& plan) {
   Json tensors = Json::array();
   for (const auto& unit : plan.work.units) {
     for (const auto& spec : unit) {
-      Json& tensor =
-          tensors.emplace_back(Json{{"name", spec.name},
-                                    {"shape", spec.shape},
-                                    {"role", config::spelling(spec.role)},
-                                    {"parameters", spec.size()},
-                                    {"frozen", plan.phases.front().frozen.contains(spec.name)},
-                                    {"optimizer", nullptr}});
+      Json& tensor = tensors.emplace_back(
+          Json{{"name", spec.name},
+               {"shape", spec.shape},
+               {"role", config::spelling(spec.role)},
+               {"parameters", spec.kind == params::Kind::kStatistic ? 0 : spec.size()},
+               {"frozen", !spec.is_trained(plan.phases.front().frozen)},
+               {"optimizer", nullptr}});
       if (training.contains(spec.name)) tensor.update(training[spec.name]);
     }
   }
@@ -56,6 +56,8 @@ Json describe_layout(const train::RunConfig& run, const train::MemoryEstimate& m
   const parallel::Mesh mesh = run.parallel.mesh(work.ranks);
   return {{"replicate", mesh.replicate},
           {"shard", mesh.shard},
+          {"tensor", mesh.tensor},
+          {"expert", mesh.expert},
           {"reshard", run.parallel.reshard},
           {"reduce", config::spelling(run.parallel.reduce)},
           {"offload", run.parallel.offload},
@@ -66,10 +68,25 @@ Json describe_layout(const train::RunConfig& run, const train::MemoryEstimate& m
           {"sent_bytes", train::sent_bytes(run, work)}};
 }
 
+Json describe_layouts(const std::vector<train::Layout>& layouts, const train::Workload& work) {
+  Json all = Json::array();
+  for (const auto& layout : layouts)
+    all.push_back(describe_layout(layout.run, layout.memory, work));
+  return all;
+}
+
+/// Of a block's experts, it shows the first.
 std::string tensors_as_text(const Json& facts) {
   std::string text;
+  bool left_out = false;
   for (const auto& tensor : facts["tensors"]) {
-    text += fmt::format("{:<50} {:>16} {:>12}  ", tensor["name"].get<std::string>(),
+    const std::string name = tensor["name"];
+    const bool is_further = name.find(".experts.") != std::string::npos &&
+                            name.find(".experts.0.") == std::string::npos;
+    if (is_further && !left_out) text += "  and the other experts, which --json lists\n";
+    left_out = is_further;
+    if (is_further) continue;
+    text += fmt::format("{:<50} {:>16} {:>12}  ", name,
                         fmt::format("{}", tensor["shape"].get<std::vector<int64_t>>()),
                         tensor["parameters"].get<int64_t>());
     if (tensor["optimizer"].is_null()) {
@@ -81,26 +98,32 @@ std::string tensors_as_text(const Json& facts) {
                     tensor["lr"].get<double>(), tensor["weight_decay"].get<double>(),
                     tensor["frozen"] ? ", frozen at first" : "");
   }
-  return text + fmt::format("{:<67} {:>12}\n", "total", facts["parameters"].get<int64_t>());
+  constexpr std::string_view kSum = "{:<67} {:>12}\n";
+  text += fmt::format(kSum, "total", facts["parameters"].get<int64_t>());
+  if (facts["active_parameters"] == facts["parameters"]) return text;
+  return text + fmt::format(kSum, "active for a token", facts["active_parameters"].get<int64_t>());
 }
 
-std::string layouts_as_text(const train::Plan& plan, const Json& layouts) {
+std::string layouts_as_text(const train::Plan& plan, const Json& facts) {
+  Json layouts = facts["layouts"];
+  for (const auto& layout : facts["other_layouts"]) layouts.push_back(layout);
   const auto device = format_bytes(plan.work.available);
   if (layouts.empty())
     return fmt::format("\nNo layout leaves a fifth of {} a rank free.\n", device);
   constexpr std::string_view kRow =
-      "{:>9} {:>6} {:>8} {:>7} {:>8} {:>12} {:>10} {:>10} {:>9} {:>12}\n";
+      "{:>9} {:>6} {:>6} {:>6} {:>8} {:>7} {:>8} {:>12} {:>10} {:>10} {:>9} {:>12}\n";
   auto text = fmt::format("\nLayouts that leave a fifth of {} a rank free:\n", device);
-  text += fmt::format(kRow, "replicate", "shard", "reshard", "reduce", "offload", "micro_batch",
-                      "recompute", "memory", "on host", "sent a step");
+  text += fmt::format(kRow, "replicate", "shard", "tensor", "expert", "reshard", "reduce",
+                      "offload", "micro_batch", "recompute", "memory", "on host", "sent a step");
   for (const auto& layout : layouts) {
     const auto word = [&](const char* name) {
       return layout[name].is_string() ? layout[name].get<std::string>() : layout[name].dump();
     };
-    text += fmt::format(
-        kRow, word("replicate"), word("shard"), word("reshard"), word("reduce"), word("offload"),
-        word("micro_batch"), word("recompute"), format_bytes(layout["memory_bytes"]),
-        format_bytes(layout["host_memory_bytes"]), format_bytes(layout["sent_bytes"]));
+    text +=
+        fmt::format(kRow, word("replicate"), word("shard"), word("tensor"), word("expert"),
+                    word("reshard"), word("reduce"), word("offload"), word("micro_batch"),
+                    word("recompute"), format_bytes(layout["memory_bytes"]),
+                    format_bytes(layout["host_memory_bytes"]), format_bytes(layout["sent_bytes"]));
   }
   return text;
 }
@@ -126,15 +149,13 @@ Json describe(const train::Plan& plan) {
   const train::MemoryEstimate& memory = plan.memory;
   const double flops = plan.token_flops(plan.steps()).full();
   const double total = flops_of_a_token_in_each_step(plan);
-  Json layouts = Json::array();
-  for (const auto& layout : train::fitting_layouts(plan)) {
-    layouts.push_back(describe_layout(layout.run, layout.memory, plan.work));
-  }
   return {
       {"parameters", params::parameter_count(plan.work.units)},
+      {"active_parameters", model::active_parameters(plan.work.shape, plan.work.units)},
       {"steps", plan.steps()},
       {"tokens", plan.steps() * plan.step_tokens()},
       {"flops_per_token", flops},
+      {"look_ahead_flops_per_token", plan.look_ahead_flops()},
       {"flops", total * static_cast<double>(plan.step_tokens())},
       {"memory_bytes", memory.total()},
       {"memory",
@@ -148,7 +169,8 @@ Json describe(const train::Plan& plan) {
       {"state_bytes", train::state_bytes(plan.config, plan.work)},
       {"ranks", plan.work.ranks},
       {"layout", describe_layout(plan.config, memory, plan.work)},
-      {"layouts", layouts},
+      {"layouts", describe_layouts(train::fitting_layouts(plan), plan.work)},
+      {"other_layouts", describe_layouts(train::other_layouts(plan), plan.work)},
       {"tensors", describe_tensors(plan)},
       {"chosen", plan.chosen},
       {"config", config::to_json(plan.resolved())},
@@ -165,7 +187,7 @@ std::string as_text(const train::Plan& plan, const Json& facts) {
       fmt::format("{}\n{}\nflops    {:.3g} a token, {:.3g} in all\nmemory   {}\n",
                   tensors_as_text(facts), plan.summary(), facts["flops_per_token"].get<double>(),
                   facts["flops"].get<double>(), fmt::join(parts, ", "));
-  if (plan.work.ranks > 1 || plan.imagined) text += layouts_as_text(plan, facts["layouts"]);
+  if (plan.work.ranks > 1 || plan.imagined) text += layouts_as_text(plan, facts);
   return text;
 }
 

@@ -31,10 +31,10 @@ text::TokenId start_token(const text::Tokenizer& tokenizer) {
                     .fix = "name one as eos_token in its tokenizer_config.json"});
 }
 
-/// The ranks take the passes in turn, and all get the total.
+/// The data ranks take the passes in turn, and all get the total.
 Score score_passes(const model::Decoder& model, int64_t count,
                    const std::function<data::Batch(int64_t)>& batch_of) {
-  parallel::Group& ranks = *model.store().options().groups.all;
+  parallel::Group& ranks = *model.store().options().groups.data;
   std::array<double, 2> own{};
   for (int64_t first = 0; first < count; first += ranks.size()) {
     const int64_t pass = first + ranks.rank();

@@ -11,10 +11,11 @@ std::string anchor_module(const Shape& shape, Path path, std::string_view kind) 
   return fmt::format("{}anchor.{}_{}", outer_names(shape).root, config::spelling(path), kind);
 }
 
-int64_t coefficient_count(const Shape& shape, Path path) {
+Section coefficients_of(const Shape& shape, Path path) {
   const Granularity granularity = shape.anchor.value().granularity;
-  if (granularity == Granularity::kScalar) return 1;
-  return granularity == Granularity::kHeadwise ? shape.heads_of(path) : shape.width_of(path);
+  if (granularity == Granularity::kScalar) return uncut(1);
+  return granularity == Granularity::kHeadwise ? channels(shape.heads_of(path))
+                                               : by_heads(shape, path);
 }
 
 }  // namespace
@@ -32,17 +33,17 @@ std::vector<std::string> anchor_signals(const Shape& shape) {
 std::optional<ops::Norm> anchor_norm(Inventory& inventory, Path path) {
   const Shape& shape = inventory.shape();
   if (!shape.anchor.value().normed.at(path)) return std::nullopt;
-  return inventory.rms_norm(anchor_module(shape, path, "norm"), shape.head_dim);
+  return inventory.rms_norm(anchor_module(shape, path, "norm"), uncut(shape.head_dim));
 }
 
 ExogenousAnchor::ExogenousAnchor(Inventory& inventory) {
   const Shape& shape = inventory.shape();
-  LinearSpec spec{.inputs = shape.width, .deviation = shape.init.usual};
+  LinearSpec spec{.inputs = uncut(shape.width), .deviation = shape.init.usual};
   for (const Path path : kPaths) {
     if (!shape.anchor.value().mixed.at(path)) continue;
     mixed_.push_back(path);
-    spec.modules.push_back({anchor_module(shape, path, "proj"), shape.width_of(path)});
-    heads_.paths.push_back({.width = shape.width_of(path),
+    spec.modules.push_back({anchor_module(shape, path, "proj"), {by_heads(shape, path)}});
+    heads_.paths.push_back({.width = inventory.own(by_heads(shape, path)).size,
                             .norm = anchor_norm(inventory, path),
                             .group = shape.head_dim});
   }
@@ -50,7 +51,8 @@ ExogenousAnchor::ExogenousAnchor(Inventory& inventory) {
 }
 
 Signals ExogenousAnchor::operator()(const at::Tensor& lookup, const Pass& pass) const {
-  const auto anchors = pass.ops->project_heads(lookup.to(pass.type), projection_.in(pass), heads_);
+  const auto anchors = pass.ops->project_heads(pass.team->gather(lookup.to(pass.type)),
+                                               projection_.in(pass), heads_);
   Signals signals;
   for (size_t index = 0; index < mixed_.size(); ++index) {
     signals[anchor_signal(mixed_[index])] = anchors[index];
@@ -67,7 +69,7 @@ AnchorMixer::AnchorMixer(Inventory& inventory, const std::string& prefix) {
     if (!anchor.mixed.at(path)) continue;
     const auto coefficients = [&](std::string_view of, double start) {
       return inventory.vector(fmt::format("{}mix.{}_{}", prefix, config::spelling(path), of),
-                              coefficient_count(shape, path), factor * start);
+                              coefficients_of(shape, path), factor * start);
     };
     mixings_.at(path) = {.of_anchor = coefficients("anchor", anchor.start.at(path)[0]),
                          .of_own = coefficients("own", anchor.start.at(path)[1]),
@@ -75,14 +77,15 @@ AnchorMixer::AnchorMixer(Inventory& inventory, const std::string& prefix) {
   }
   if (anchor.dynamic_width == 0) return;
   scaler_ = {
-      inventory.linear({.modules = {{prefix + "dynamic.fc1", anchor.dynamic_width}},
-                        .inputs = shape.width,
+      inventory.linear({.modules = {{prefix + "dynamic.fc1", {uncut(anchor.dynamic_width)}}},
+                        .inputs = uncut(shape.width),
                         .deviation = shape.init.usual,
                         .adapts = false}),
-      inventory.linear({.modules = {{prefix + "dynamic.fc2", shape.has(kGate) ? 8 : 6, true}},
-                        .inputs = anchor.dynamic_width,
-                        .deviation = 0,
-                        .adapts = false}),
+      inventory.linear(
+          {.modules = {{prefix + "dynamic.fc2", {uncut(shape.has(kGate) ? 8 : 6)}, true}},
+           .inputs = uncut(anchor.dynamic_width),
+           .deviation = 0,
+           .adapts = false}),
   };
 }
 

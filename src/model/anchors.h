@@ -16,7 +16,7 @@ std::vector<std::string> anchor_signals(const Shape& shape);
 /// The tensor `anchor.p_norm`, if the path's anchor is normalised.
 std::optional<ops::Norm> anchor_norm(Inventory& inventory, Path path);
 
-/// Projects the embedding.
+/// Projects the embedding. An anchor has all tokens, and this rank's heads.
 class ExogenousAnchor {
  public:
   explicit ExogenousAnchor(Inventory& inventory);

@@ -5,61 +5,71 @@
 namespace ingot::model {
 
 Attention::Attention(Inventory& inventory, int64_t layer)
-    : shape_(&inventory.shape()), layer_(shape_->layers.at(layer)) {
+    : shape_(&inventory.shape()),
+      layer_(shape_->layers.at(layer)),
+      first_head_(inventory.own(channels(shape_->heads)).first) {
   const Shape& shape = *shape_;
   const BlockNames names = block_names(shape, layer);
-  take_projections(inventory, names);
-  shape_paths(inventory, names);
+  if (shape.latent) {
+    latent_.emplace(inventory, names.attention);
+  } else {
+    take_projections(inventory, names);
+  }
+  out_ = inventory.linear({.modules = {{names.out, {uncut(shape.width)}, shape.attention.out_bias}},
+                           .inputs = {shape.mixed_width(), shape.heads},
+                           .deviation = shape.init.attention_out * shape.init.depth_factor(layer),
+                           .transposed = names.transposed});
+  if (!shape.latent) shape_paths(inventory, names);
   if (shape.anchor && shape.anchor->internal && layer == 0) {
     shape_internal_anchors(inventory);
   } else if (shape.anchor) {
     mixer_.emplace(inventory, names.attention);
   }
   if (shape.attention.out_norm)
-    out_norm_ = inventory.rms_norm(names.attention + "out_norm", shape.width);
+    out_norm_ = inventory.rms_norm(names.attention + "out_norm", uncut(shape.width));
 }
 
 void Attention::take_projections(Inventory& inventory, const BlockNames& names) {
   const Shape& shape = *shape_;
   const AttentionShape& options = shape.attention;
   LinearSpec inward{
-      .inputs = shape.width, .deviation = shape.init.usual, .transposed = names.transposed};
-  for (const auto& name : names.qkv) inward.modules.push_back({name, 0, options.qkv_bias});
+      .inputs = uncut(shape.width), .deviation = shape.init.usual, .transposed = names.transposed};
+  for (const auto& name : names.qkv) inward.modules.push_back({name, {}, options.qkv_bias});
   for (const Path path : {kQuery, kKey, kValue}) {
-    inward.modules[path % names.qkv.size()].outputs += shape.width_of(path);
+    inward.modules[path % names.qkv.size()].outputs.push_back(by_heads(shape, path));
   }
   if (options.qk_norm == QkNorm::kNone) inward.modules.front().export_scale = shape.mup.scores;
-  const Module gate{names.attention + "g_proj", shape.width_of(kGate)};
+  const Module gate{names.attention + "g_proj", {by_heads(shape, kGate)}};
   if (options.gate && !names.transposed) inward.modules.push_back(gate);
   inward_ = inventory.linear(inward);
   if (options.gate && names.transposed) {
-    gate_ = inventory.linear({{gate}, shape.width, shape.init.usual});
+    gate_ = inventory.linear({{gate}, uncut(shape.width), shape.init.usual});
   }
   if (options.qk_bias) {
     inward_.projection.bias = inventory
                                   .tensor({.name = names.attention + "qk_bias",
                                            .shape = {2, 1, shape.heads, shape.head_dim},
-                                           .role = params::Role::kVector})
+                                           .role = params::Role::kVector,
+                                           .split = split_on(2, {channels(shape.heads)})})
                                   .flat();
   }
-  out_ = inventory.linear({.modules = {{names.out, shape.width, options.out_bias}},
-                           .inputs = shape.width_of(kQuery),
-                           .deviation = shape.init.attention_out,
-                           .transposed = names.transposed});
 }
 
 void Attention::shape_paths(Inventory& inventory, const BlockNames& names) {
   const Shape& shape = *shape_;
   for (const Path path : kPaths) {
     if (!shape.has(path)) continue;
-    ops::HeadPath& own = heads_.paths.emplace_back(ops::HeadPath{
-        .width = shape.width_of(path), .clip = path == kGate ? 0 : shape.attention.clip});
+    ops::HeadPath& own =
+        heads_.paths.emplace_back(ops::HeadPath{.width = inventory.own(by_heads(shape, path)).size,
+                                                .clip = path == kGate ? 0 : shape.attention.clip});
     if (path != kQuery && path != kKey) continue;
     own.turns = !shape.has_position_table();
     if (shape.attention.qk_norm == QkNorm::kNone) continue;
-    own.group = shape.attention.qk_norm == QkNorm::kHead ? shape.head_dim : own.width;
+    const Section group =
+        shape.attention.qk_norm == QkNorm::kHead ? uncut(shape.head_dim) : by_heads(shape, path);
+    own.group = inventory.own(group).size;
     own.norm = inventory.rms_norm(fmt::format("{}{}_norm", names.attention, config::spelling(path)),
-                                  own.group, path == kQuery ? shape.mup.scores : 1);
+                                  group, path == kQuery ? shape.mup.scores : 1);
   }
 }
 
@@ -97,27 +107,40 @@ Signals Attention::anchors(const at::Tensor& x, const Pass& pass) const {
   return signals;
 }
 
-at::Tensor Attention::operator()(const at::Tensor& x, const Signals& signals,
-                                 const Pass& pass) const {
-  const AttentionShape& options = shape_->attention;
+ops::Tensors Attention::inputs(const at::Tensor& x, const Signals& signals,
+                               const Pass& pass) const {
   ops::HeadPaths heads = heads_;
   if (!pass.angles.empty()) heads.angles = pass.angles[layer_.rope];
+  if (latent_) {
+    const auto [q, k, v] = (*latent_)(x, heads.angles, pass);
+    return {q, k, v};
+  }
+  if (!pass.angles.empty()) heads.angles.after = shape_->head_dim - 2 * heads.angles.cos.size(1);
   if (mixer_) mixer_->direct(heads, x, signals, pass);
-  const auto parts = project(x, std::move(heads), pass);
-  auto mixed = pass.tokens->attend(*pass.ops, {parts[kQuery], parts[kKey], parts[kValue]},
-                                   {.head_dim = shape_->head_dim,
-                                    .scale = layer_.attention_scale,
-                                    .soft_cap = options.soft_cap,
-                                    .dropout = pass.dropout(options.dropout, "probabilities")},
-                                   layer_.window, pass.visit);
-  if (options.gate) mixed = pass.ops->activate(parts[kGate], mixed, ops::Activation::kSigmoid);
-  const auto branch = out_(mixed, pass);
   if (pass.sizes != nullptr) {
     pass.sizes->add_projected(
         ActivationSizes::kAttention, x, inward_.projection,
-        {shape_->width_of(kQuery), shape_->width_of(kKey), shape_->width_of(kValue)});
-    pass.sizes->add(ActivationSizes::kAttention, branch);
+        {heads.paths[kQuery].width, heads.paths[kKey].width, heads.paths[kValue].width},
+        1 / static_cast<double>(pass.team->group().size()));
   }
+  return project(x, std::move(heads), pass);
+}
+
+at::Tensor Attention::operator()(const at::Tensor& x, const Signals& signals,
+                                 const Pass& pass) const {
+  const AttentionShape& options = shape_->attention;
+  const auto parts = inputs(x, signals, pass);
+  auto mixed =
+      pass.tokens->attend(*pass.ops, {parts[kQuery], parts[kKey], parts[kValue]},
+                          {.head_dim = latent_ ? latent_->head_dim() : shape_->head_dim,
+                           .scale = layer_.attention_scale,
+                           .soft_cap = options.soft_cap,
+                           .dropout = pass.dropout(options.dropout, "probabilities", first_head_)},
+                          layer_.window, pass.visit);
+  if (latent_) mixed = latent_->trimmed(mixed);
+  if (options.gate) mixed = pass.ops->activate(parts[kGate], mixed, ops::Activation::kSigmoid);
+  const auto branch = pass.team->scatter(out_(mixed, pass));
+  if (pass.sizes != nullptr) pass.sizes->add(ActivationSizes::kAttention, branch);
   return out_norm_ ? pass.normed(branch, *out_norm_) : branch;
 }
 

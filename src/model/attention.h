@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/anchors.h"
+#include "model/latent.h"
 #include "model/tensor_names.h"
 
 namespace ingot::model {
@@ -10,7 +11,8 @@ class Attention {
  public:
   Attention(Inventory& inventory, int64_t layer);
 
-  /// x [N, D], in the compute type. `signals` holds the anchors, if it mixes any.
+  /// From x [N, D], in the compute type, to this rank's tokens of the branch. `signals` holds the
+  /// anchors, if it mixes any.
   at::Tensor operator()(const at::Tensor& x, const Signals& signals, const Pass& pass) const;
 
   bool mixes() const { return mixer_.has_value(); }
@@ -23,12 +25,17 @@ class Attention {
   void shape_internal_anchors(Inventory& inventory);
   ops::Tensors project(const at::Tensor& x, ops::HeadPaths heads, const Pass& pass) const;
 
+  /// Queries, keys, values and any gates.
+  ops::Tensors inputs(const at::Tensor& x, const Signals& signals, const Pass& pass) const;
+
   const Shape* shape_;
   LayerShape layer_;
-  Linear inward_;                   // to q, k and v, and to g unless that is apart
-  std::optional<Linear> gate_;      // where it cannot join a transposed matrix
-  ops::HeadPaths heads_;            // in the order of Path
-  ops::HeadPaths internal_anchor_;  // the same, or empty
+  int64_t first_head_;
+  std::optional<LatentProjection> latent_;  // in place of the next five
+  Linear inward_;                           // to q, k and v, and to g unless that is apart
+  std::optional<Linear> gate_;              // where it cannot join a transposed matrix
+  ops::HeadPaths heads_;                    // in the order of Path
+  ops::HeadPaths internal_anchor_;          // the same, or empty
   std::optional<AnchorMixer> mixer_;
   Linear out_;
   std::optional<ops::Norm> out_norm_;

@@ -14,6 +14,11 @@ struct BalanceConfig {
   AuxScope router_aux_scope = AuxScope::kStep;
   double router_bias_rate = 0.001;
 
+  /// Whether a gradient needs the counts of the whole step.
+  bool looks_ahead(double aux_weight) const {
+    return aux_weight > 0 && router_aux_scope == AuxScope::kStep;
+  }
+
   void describe(config::Keys& key) {
     key("router_aux_scope", router_aux_scope,
         "What the experts' auxiliary loss balances: all rows of a step, which takes one more "

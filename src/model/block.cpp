@@ -9,16 +9,18 @@ namespace ingot::model {
 Block::Block(Inventory& inventory, int64_t layer)
     : shape_(&inventory.shape()),
       layer_(layer),
-      unit_(inventory.open_unit()),
+      units_{inventory.open_unit()},
       attention_(inventory, layer),
-      mlp_(inventory, layer),
+      mlp_(shape_->layers.at(layer).sparse ? decltype(mlp_)(Experts(inventory, layer))
+                                           : Mlp(inventory, layer)),
       around_attention_(inventory, block_names(*shape_, layer).norms[0], "attention"),
       around_mlp_(inventory, block_names(*shape_, layer).norms[1], "mlp") {
+  while (units_.back() + 1 < inventory.unit_count()) units_.push_back(units_.back() + 1);
   const auto start = shape_->embedding_mix;
   if (layer > 0 || !start) return;
   const auto prefix = outer_names(*shape_).root + "embedding_mix.";
-  of_output_ = inventory.vector(prefix + "layer", 1, *start);
-  of_input_ = inventory.vector(prefix + "embedding", 1, *start);
+  of_output_ = inventory.vector(prefix + "layer", uncut(1), *start);
+  of_input_ = inventory.vector(prefix + "embedding", uncut(1), *start);
 }
 
 std::vector<std::string> Block::reads() const {
@@ -27,6 +29,15 @@ std::vector<std::string> Block::reads() const {
   if (shape_->backout) names.emplace_back(signal::kBackoutWeights);
   if (shape_->backout && layer_ > 0) names.emplace_back(signal::kBackout);
   return names;
+}
+
+at::Tensor Block::feed_forward(const at::Tensor& normed, const Pass& pass) const {
+  const auto x = pass.team->gather(normed);
+  auto branch =
+      pass.team->scatter(std::visit([&](const auto& part) { return part(x, pass); }, mlp_));
+  if (const auto* dense = std::get_if<Mlp>(&mlp_)) dense->measure(x, pass);
+  if (pass.sizes != nullptr) pass.sizes->add(ActivationSizes::kMlp, branch);
+  return branch;
 }
 
 at::Tensor Block::mix_with_input(const at::Tensor& output, const at::Tensor& input) const {
@@ -40,10 +51,10 @@ at::Tensor Block::backout_sum(const Signals& in, const at::Tensor& output) const
 
 Signals Block::operator()(const Signals& in, const Pass& pass) const {
   Stream stream{in.at(signal::kStream)};
-  const auto normed = around_attention_.enter(stream, pass);
+  const auto normed = pass.team->gather(around_attention_.enter(stream, pass));
   Signals out = attention_.anchors(normed, pass);
   around_attention_.leave(stream, attention_(normed, in, pass), pass);
-  const auto branch = mlp_(around_mlp_.enter(stream, pass), pass);
+  const auto branch = feed_forward(around_mlp_.enter(stream, pass), pass);
   around_mlp_.leave(stream, branch, pass);
 
   at::Tensor& output = out[signal::kStream] = stream.total();

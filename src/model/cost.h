@@ -2,13 +2,14 @@
 
 #include "model/recompute.h"
 #include "model/shape.h"
+#include "parallel/mesh.h"
 #include "params/spec.h"
 
 // What a training step costs, by arithmetic alone.
 namespace ingot::model {
 
 struct TokenFlops {
-  double weights;    // up to 6 per weight that a token multiplies, as the head's and no lookup's
+  double weights;    // up to 6 per weight that a token multiplies: the head's, and no lookup's
   double attention;  // as if no key were masked
 
   /// The usual basis of MFU.
@@ -22,6 +23,7 @@ struct PassFlops {
   TokenFlops once;
   TokenFlops graded;    // of an iteration with a gradient
   TokenFlops constant;  // of one without
+  TokenFlops routing;   // of `once`, the forward pass up to the head
 
   /// For these numbers of iterations, which may be means.
   TokenFlops total(double iterations, double graded_iterations) const;
@@ -30,6 +32,9 @@ struct PassFlops {
 /// Of the forward and backward passes, with no credit for recomputation. A frozen weight has no
 /// gradient, and the backward pass ends at the first one that is trained.
 PassFlops token_flops(const Shape& shape, int64_t seq_len, const params::Names& frozen);
+
+/// All but the experts that a token does not pass.
+int64_t active_parameters(const Shape& shape, const std::vector<params::UnitSpec>& units);
 
 /// For each unit, whether it runs in every iteration of a recurrent model.
 std::vector<bool> looped_units(const Shape& shape);
@@ -41,9 +46,11 @@ struct PassSize {
   Recompute recompute;
   bool portable;                  // whether the ops are in that form
   int64_t graded_iterations = 1;  // at most
+  parallel::Mesh mesh;
 };
 
-/// The most that one forward and backward pass holds, parameters aside.
+/// The most that one forward and backward pass holds on a rank, parameters aside, if the
+/// experts are in balance.
 double activation_bytes(const Shape& shape, const PassSize& pass);
 
 }  // namespace ingot::model

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "model/balance.h"
 #include "model/network.h"
 #include "model/signals.h"
 #include "params/tensors.h"
@@ -87,34 +88,50 @@ void Decoder::set_window(Window window, std::vector<Rope> ropes) {
   shape_.ropes = std::move(ropes);
 }
 
-Signals Decoder::run(const Tokens* tokens, Route route, const Training* training) const {
-  if (tokens != nullptr && shape_.has_position_table()) require_positions(*tokens, shape_.context);
+Signals Decoder::run(const Tokens& tokens, Route route, const Training* training,
+                     bool backward) const {
+  if (shape_.has_position_table()) require_positions(tokens, shape_.context);
   std::vector<ops::Angles> angles;
-  for (const Rope& rope : shape_.ropes) {
-    if (tokens != nullptr) angles.push_back(tokens->angles(rope));
-  }
-  Pass pass{.ops = ops_, .type = store_.options().compute_type, .tokens = tokens, .angles = angles};
-  route.pass = tokens == nullptr ? nullptr : &pass;
+  angles.reserve(shape_.ropes.size());
+  for (const Rope& rope : shape_.ropes) angles.push_back(tokens.angles(rope));
+  const Team team(*store_.options().groups.tensor, tokens.count());
+  Pass pass{.ops = ops_,
+            .type = store_.options().compute_type,
+            .tokens = &tokens,
+            .team = &team,
+            .angles = angles};
+  route.pass = &pass;
   route.seed = seed;
-  if (training == nullptr) {
-    route.depth = {iterations, iterations};
-    return run_forward(network_->segments(route), store_);
+  route.depth = training == nullptr ? Depth{iterations, iterations} : training->depth;
+  if (training != nullptr) {
+    pass.row_noise = training->row_noise;
+    pass.balance = training->balance;
   }
-  pass.row_noise = training->row_noise;
+  if (training == nullptr || !backward) return run_forward(network_->segments(route), store_);
   pass.sizes = training->sizes;
   if (training->recompute.selective) pass.mlp_keeps = ops::Keep::kNothing;
-  route.depth = training->depth;
   route.recompute = training->recompute;
   return run_forward_backward(network_->segments(route), store_, signal::kObjective,
                               training->last_pass);
 }
 
-Signals Decoder::loss_pass(const data::Batch& batch, const Training* training) const {
-  if (batch.rows == 0) return run(nullptr, {}, training);
+Signals Decoder::run_on_rows(const data::Batch& batch, const Training* training, Goal goal) const {
+  // An idle rank still has weights and experts that others need, so it passes a token of padding.
+  static const data::Batch idle{.rows = 1,
+                                .length = 1,
+                                .inputs = {0},
+                                .targets = {data::kIgnored},
+                                .positions = {0},
+                                .filled = {0}};
+  const data::Batch& rows = batch.rows > 0 ? batch : idle;
   const at::Device device = store_.options().device;
-  const Tokens tokens = Tokens::of_rows(batch, window_, device);
-  const Counted counted = counted_in(batch);
-  const auto finish = [&](const Head& head, const at::Tensor& stream, const Pass& pass) -> Signals {
+  const Tokens tokens = Tokens::of_rows(rows, window_, device);
+  const Counted counted = counted_in(rows);
+  if (training != nullptr && training->balance != nullptr) training->balance->begin_pass(rows.rows);
+  const auto finish = [&](const Head& head, const at::Tensor& own, const Pass& pass) -> Signals {
+    if (pass.balance != nullptr) pass.balance->end_pass(training->last_pass);
+    if (goal == Goal::kRoutes) return {};
+    const auto stream = pass.team->gather(own);
     head.measure(stream, pass);
     const bool all = std::ssize(counted.tokens) == tokens.count();
     const auto loss = head.loss(
@@ -123,18 +140,19 @@ Signals Decoder::loss_pass(const data::Batch& batch, const Training* training) c
         training == nullptr ? ops::LossOptions{.chunk = scoring_chunk} : training->loss, pass);
     return {{signal::kObjective, loss.objective}, {signal::kLossSums, loss.sums}};
   };
-  return run(&tokens, {.finish = finish}, training);
+  return run(tokens, {.finish = finish}, training, goal == Goal::kGradient);
 }
 
 at::Tensor Decoder::accumulate(const data::Batch& batch, const Training& training) {
-  const auto signals = loss_pass(batch, &training);
-  return batch.rows > 0 ? signals.at(signal::kLossSums)
-                        : tensors::zeros({2}, at::kDouble, store_.options().device);
+  return run_on_rows(batch, &training, Goal::kGradient).at(signal::kLossSums);
+}
+
+void Decoder::look_ahead(const data::Batch& batch, const Training& training) const {
+  run_on_rows(batch, &training, Goal::kRoutes);
 }
 
 double Decoder::score(const data::Batch& batch) const {
-  const auto signals = loss_pass(batch, nullptr);
-  return batch.rows > 0 ? signals.at(signal::kLossSums)[0].item<double>() : 0;
+  return run_on_rows(batch, nullptr, Goal::kLoss).at(signal::kLossSums)[0].item<double>();
 }
 
 std::vector<double> Decoder::score_endings(std::span<const Ending> endings) const {
@@ -144,7 +162,7 @@ std::vector<double> Decoder::score_endings(std::span<const Ending> endings) cons
   }
   std::vector<double> sums(endings.size());
   if (inputs.empty()) {
-    run(nullptr, {}, nullptr);
+    score({});
     return sums;
   }
   const at::Device device = store_.options().device;
@@ -152,13 +170,12 @@ std::vector<double> Decoder::score_endings(std::span<const Ending> endings) cons
   const Tokens tokens = Tokens::of_sequences(inputs, share, device);
   const Counted counted = counted_in(endings, tokens);
   const auto finish = [&](const Head& head, const at::Tensor& stream, const Pass& pass) -> Signals {
-    const auto loss = head.loss(rows_at(stream, counted.tokens),
+    const auto loss = head.loss(rows_at(pass.team->gather(stream), counted.tokens),
                                 tensors::from_values<int64_t>(counted.targets, device),
                                 {.chunk = scoring_chunk}, pass);
     return {{signal::kResult, loss.losses}};
   };
-  const auto losses =
-      run(&tokens, {.finish = finish}, nullptr).at(signal::kResult).to(at::kCPU, at::kDouble);
+  const auto losses = run(tokens, {.finish = finish}).at(signal::kResult).to(at::kCPU, at::kDouble);
   const auto* next = losses.const_data_ptr<double>();
   for (size_t index = 0; index < endings.size(); ++index) {
     const auto* end =
@@ -171,7 +188,7 @@ std::vector<double> Decoder::score_endings(std::span<const Ending> endings) cons
 at::Tensor Decoder::next_logits(std::span<const Continuation> sequences) const {
   const at::Device device = store_.options().device;
   if (sequences.empty()) {
-    run(nullptr, {}, nullptr);
+    score({});
     return tensors::empty({0, shape_.vocab}, at::kFloat, device);
   }
   const Tokens tokens = Tokens::of_continuations(sequences, device);
@@ -180,9 +197,9 @@ at::Tensor Decoder::next_logits(std::span<const Continuation> sequences) const {
     lasts.push_back((lasts.empty() ? -1 : lasts.back()) + std::ssize(sequence.ids));
   }
   const auto finish = [&](const Head& head, const at::Tensor& stream, const Pass& pass) -> Signals {
-    return {{signal::kResult, head.logits(rows_at(stream, lasts), pass)}};
+    return {{signal::kResult, head.logits(rows_at(pass.team->gather(stream), lasts), pass)}};
   };
-  return run(&tokens, {.finish = finish}, nullptr).at(signal::kResult);
+  return run(tokens, {.finish = finish}).at(signal::kResult);
 }
 
 at::Tensor Decoder::next_logits(std::span<const int32_t> ids, KvCache& cache) const {

@@ -22,6 +22,7 @@ struct Training {
   Recompute recompute;
   bool last_pass = true;  // of the step
   ActivationSizes* sizes = nullptr;
+  Balance* balance = nullptr;  // of the step, if the model has experts
   /// For each row, what its dropout and its first state are drawn from. Empty turns dropout off.
   std::vector<Random> row_noise;
   Depth depth;
@@ -35,8 +36,8 @@ struct Ending {
 
 /// The language model. It owns its parameters.
 ///
-/// The ranks of a replica make the same number of passes, at the same depth, with no tokens if need
-/// be.
+/// All ranks make the same number of passes, at the same depth, with no tokens if need be. Those of
+/// a tensor group give the same tokens, and get the same results.
 class Decoder {
  public:
   static std::vector<params::UnitSpec> parameters(const Shape& shape);
@@ -58,6 +59,9 @@ class Decoder {
   /// HeadLoss::sums, without waiting for the device.
   at::Tensor accumulate(const data::Batch& batch, const Training& training);
 
+  /// Only routes the batch as `accumulate` will, for the balance to count.
+  void look_ahead(const data::Batch& batch, const Training& training) const;
+
   /// The summed cross-entropy, without gradients.
   double score(const data::Batch& batch) const;
   /// The same of each ending. Beginnings that several have in common are computed once.
@@ -75,9 +79,11 @@ class Decoder {
   mutable int64_t iterations = 1;
 
  private:
-  /// `tokens` is null on a rank that has none.
-  Signals run(const Tokens* tokens, Route route, const Training* training) const;
-  Signals loss_pass(const data::Batch& batch, const Training* training) const;
+  enum class Goal { kLoss, kGradient, kRoutes };
+
+  Signals run(const Tokens& tokens, Route route, const Training* training = nullptr,
+              bool backward = false) const;
+  Signals run_on_rows(const data::Batch& batch, const Training* training, Goal goal) const;
 
   Shape shape_;
   const ops::OpSet* ops_;

@@ -19,10 +19,13 @@ class Embedding {
  private:
   /// What each token takes over from the one before it.
   at::Tensor smear(const at::Tensor& lookup, const Linear& gate, const Pass& pass) const;
+  /// Both take all tokens, and give this rank's.
+  at::Tensor table_rows(const at::Tensor& ids, const Pass& pass) const;
   at::Tensor look_up(const at::Tensor& ids, const at::Tensor& positions, const Pass& pass) const;
 
   const Shape* shape_;
   size_t unit_;
+  params::Range ids_;  // that this rank has
   params::Weight tokens_;
   params::Weight positions_;
   std::optional<Linear> smear_gate_;

@@ -27,10 +27,6 @@ Signals leaves_for(const Segment& segment, const Signals& signals) {
   return inputs;
 }
 
-Signals outputs_of(const Segment& segment, const Signals& inputs) {
-  return segment.run ? segment.run(inputs) : Signals();
-}
-
 void publish(const Signals& outputs, Signals& signals) {
   for (const auto& [name, tensor] : outputs) signals[name] = tensor.variable_data();
 }
@@ -92,7 +88,7 @@ Signals run_forward(const std::vector<Segment>& segments, const params::Store& s
   Signals signals;
   for (const auto& segment : segments) {
     traffic.arrive();
-    publish(outputs_of(segment, leaves_for(segment, signals)), signals);
+    publish(segment.run(leaves_for(segment, signals)), signals);
     traffic.leave();
   }
   return signals;
@@ -116,7 +112,7 @@ Signals run_forward_backward(const std::vector<Segment>& segments, const params:
     if (segment.adds_gradients_early) hold_gradients(segment);
     const bool returns = index >= turn && !segment.constant;
     const c10::AutoGradMode records(returns && !segment.recompute);
-    Signals outputs = outputs_of(segment, visit.inputs);
+    Signals outputs = segment.run(visit.inputs);
     traffic.leave();
     publish(outputs, signals);
     if (!segment.recompute) visit.outputs = std::move(outputs);
@@ -131,14 +127,16 @@ Signals run_forward_backward(const std::vector<Segment>& segments, const params:
     if (segment.constant) continue;
     const Activity activity(segment.name);
     traffic.arrive();
-    if (segment.recompute) visits.back().outputs = outputs_of(segment, visits.back().inputs);
+    if (segment.recompute) visits.back().outputs = segment.run(visits.back().inputs);
     hold_gradients(segment);
     step_back(visits.back(), grads);
     visits.pop_back();
     traffic.leave();
-    for (const size_t unit : segment.units) {
-      if (!passes_back_to(std::span(segments).first(index), unit)) traffic.reduce(unit, last_pass);
-    }
+    auto complete = segment.units;
+    std::erase_if(complete, [&](size_t unit) {
+      return passes_back_to(std::span(segments).first(index), unit);
+    });
+    traffic.reduce(complete, last_pass);
   }
   traffic.finish();
   return signals;

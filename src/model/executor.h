@@ -18,8 +18,7 @@ struct Segment {
   std::string name;  // in traces and memory snapshots
   /// The floating-point signals that `run` gets, each as the latest segment to write it left it.
   std::vector<std::string> reads;
-  /// Returns the signals that it writes. A list may name the same weights more than once. A rank
-  /// without rows leaves it empty, and only takes part in moving weights and gradients.
+  /// Returns the signals that it writes. A list may name the same weights more than once.
   std::function<Signals(const Signals&)> run;
   /// Keep only the inputs, and run again for the backward pass.
   bool recompute = false;

@@ -4,7 +4,8 @@
 
 namespace ingot::model {
 
-/// From the stream [N, D] to logits. It is the last unit of the store.
+/// From the stream [N, D] to logits. It is the last unit of the store. The members of a tensor
+/// group give it the same tokens, and get the same results.
 class Head {
  public:
   explicit Head(Inventory& inventory);
@@ -16,7 +17,8 @@ class Head {
                      const Pass& pass) const;
   /// [N, V] in fp32, without gradients.
   at::Tensor logits(const at::Tensor& stream, const Pass& pass) const;
-  /// The final norm alone, in fp32, which a sandwich model also applies after its loop.
+  /// The final norm alone, in fp32, which a sandwich model also applies after its loop, to any
+  /// tokens.
   at::Tensor normed_stream(const at::Tensor& stream, const Pass& pass) const;
   void measure(const at::Tensor& stream, const Pass& pass) const;
 
@@ -25,6 +27,7 @@ class Head {
 
   const Shape* shape_;
   size_t unit_;
+  params::Range ids_;  // that this rank has
   ops::Norm norm_;
   params::Weight weight_;
 };

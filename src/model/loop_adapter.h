@@ -11,7 +11,7 @@ class LoopAdapter {
 
   size_t unit() const { return unit_; }
 
-  /// All are [N, D], fp32.
+  /// All are [n, D], fp32: this rank's tokens.
   at::Tensor operator()(const at::Tensor& state, const at::Tensor& input, const Pass& pass) const;
 
  private:
@@ -19,7 +19,7 @@ class LoopAdapter {
   Linear projection_;
 };
 
-/// The state before the first iteration: [N, D], fp32. In training each value is a function of its
+/// The state before the first iteration: [n, D], fp32. In training each value is a function of its
 /// row's noise and its place in the row. Otherwise it is one of `seed` and the token's position.
 at::Tensor first_state(const Shape& shape, uint64_t seed, const Pass& pass);
 

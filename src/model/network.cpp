@@ -19,12 +19,13 @@ Network::Network(Inventory& inventory) : shape_(&inventory.shape()), embedding_(
 }
 
 bool Network::attends(size_t unit) const {
-  return std::ranges::count(blocks_, unit, &Block::unit) > 0;
+  return std::ranges::any_of(blocks_,
+                             [&](const Block& block) { return block.units().front() == unit; });
 }
 
 bool Network::loops(size_t unit) const {
   return adapter_ && unit >= adapter_->unit() &&
-         unit <= blocks_[shape_->loop.value().end - 1].unit();
+         unit <= blocks_[shape_->loop.value().end - 1].units().back();
 }
 
 class Network::Builder {
@@ -48,15 +49,12 @@ class Network::Builder {
 
   Segment& add(Segment segment, Run run) {
     segment.constant = constant_;
-    if (route_.pass == nullptr) {
-      segment.reads.clear();
-      return segments_.emplace_back(std::move(segment));
-    }
     Pass pass = *route_.pass;
     pass.visit = visits_;
     segment.run = [run = std::move(run), pass](const Signals& in) mutable {
       Signals out = run(in, pass);
-      pass.sizes = nullptr;  // a second run is a recomputation
+      pass.repeats = true;
+      pass.sizes = nullptr;
       return out;
     };
     return segments_.emplace_back(std::move(segment));
@@ -81,7 +79,7 @@ class Network::Builder {
       add({.name = "block " + std::to_string(layer),
            .reads = block.reads(),
            .recompute = route_.recompute.whole_block(layer),
-           .units = {block.unit()}},
+           .units = block.units()},
           std::cref(block));
     }
   }

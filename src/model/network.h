@@ -15,11 +15,11 @@ namespace ingot::model {
 
 /// How one pass goes through the network.
 struct Route {
-  const Pass* pass;  // null on a rank without tokens, whose segments then have nothing to run
+  const Pass* pass;
   Depth depth;
   uint64_t seed;  // of a recurrent model's first state
   Recompute recompute;
-  /// The last segment, given the stream.
+  /// The last segment, given this rank's tokens of the stream.
   std::function<Signals(const Head&, const at::Tensor&, const Pass&)> finish;
 };
 

@@ -10,7 +10,7 @@ Residual::Residual(Inventory& inventory, const NormNames& names, std::string sit
     : dropout_(inventory.shape().residual_dropout), site_(std::move(site)) {
   const auto norm = [&](const std::string& name) {
     return name.empty() ? std::nullopt
-                        : std::optional(inventory.norm(name, inventory.shape().width));
+                        : std::optional(inventory.norm(name, uncut(inventory.shape().width)));
   };
   before_ = norm(names.before);
   after_ = norm(names.after);

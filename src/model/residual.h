@@ -8,7 +8,7 @@ namespace ingot::model {
 /// The residual stream, with a branch that is still to be added, so that the next norm can do that
 /// as it reads.
 struct Stream {
-  at::Tensor sum;      // [N, D], fp32
+  at::Tensor sum;      // [n, D], fp32: this rank's tokens
   at::Tensor pending;  // in the compute type; may be undefined
 
   at::Tensor total() const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -131,6 +132,10 @@ struct InitShape {
   std::optional<double> head_cutoff;  // in place of `cutoff`
   /// Divides those of o, up, down and the router of layer l by √(2(l + 1)).
   bool by_depth = false;
+
+  double depth_factor(int64_t layer) const {
+    return by_depth ? 1 / std::sqrt(2.0 * static_cast<double>(layer + 1)) : 1;
+  }
 };
 
 /// muP's factors.
@@ -173,9 +178,12 @@ struct Shape {
   Multipliers mup;
 
   int64_t depth() const { return std::ssize(layers); }
+  bool loops(int64_t layer) const { return loop && layer >= loop->first && layer < loop->end; }
   bool has_position_table() const { return ropes.empty(); }
   int64_t heads_of(Path path) const { return path == kKey || path == kValue ? kv_heads : heads; }
   int64_t width_of(Path path) const { return heads_of(path) * head_dim; }
+  /// Of attention's output, before its projection.
+  int64_t mixed_width() const { return heads * (latent ? latent->value_dim : head_dim); }
   bool has(Path path) const { return path != kGate || attention.gate; }
 };
 

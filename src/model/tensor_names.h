@@ -9,6 +9,9 @@
 // The names of a model's modules in its checkpoints, without `.weight` and `.bias`.
 namespace ingot::model {
 
+/// What the name of a router's bias ends with.
+inline constexpr const char* kRouterBias = "gate.e_score_correction_bias";
+
 struct OuterNames {
   std::string root;  // what all names but the head's start with
   std::string embedding;
@@ -33,6 +36,10 @@ struct BlockNames {
   std::string down;
   bool transposed = false;         // those matrices are stored [in, out]
   std::array<NormNames, 2> norms;  // of attention and of the MLP
+
+  /// Tensors of a sparse block.
+  std::string router() const { return mlp + "gate.weight"; }
+  std::string router_bias() const { return mlp + kRouterBias; }
 };
 
 OuterNames outer_names(const Shape& shape);

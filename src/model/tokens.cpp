@@ -49,6 +49,11 @@ Tokens Tokens::of_rows(const data::Batch& batch, Window window, at::Device devic
     }
   }
   tokens.mask_.emplace(reach, batch.rows, device, window.keys);
+  if (!batch.filled.empty() && std::ranges::min(batch.filled) < batch.length) {
+    tokens.padding_ =
+        (tensors::indices(batch.length, device) >= tokens.on_device(batch.filled).unsqueeze(1))
+            .view({-1, 1});
+  }
   return tokens;
 }
 

@@ -48,6 +48,9 @@ class Tokens {
   at::Tensor previous_id_tensor() const { return on_device(previous_ids_); }
   at::Tensor position_tensor() const { return on_device(positions_); }
 
+  /// [N, 1] bool; undefined if there is none.
+  const at::Tensor& padding() const { return padding_; }
+
   ops::Angles angles(const Rope& rope) const;
 
   /// `window` is the layer's own, and `slot` its place in a cache.
@@ -67,6 +70,7 @@ class Tokens {
   std::vector<int32_t> previous_ids_;
   std::vector<int32_t> positions_;
   std::vector<int32_t> lengths_;  // of each token's sequence
+  at::Tensor padding_;
   std::optional<ops::Mask> mask_;
   std::vector<Continuation> cached_;
   std::vector<int32_t> places_;

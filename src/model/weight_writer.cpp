@@ -42,7 +42,8 @@ void StoredWeights::merged_pieces(const params::ParameterSpec& tensor,
                                   const std::function<void(const at::Tensor&)>& visit) const {
   constexpr int64_t kPiece = int64_t{1} << 20;
   const auto whole = [&](const std::string& name) {
-    const params::ParameterSpec* spec = tensor.shape.size() == 2 ? find(name) : nullptr;
+    const params::ParameterSpec* spec =
+        lora_scale != 0 && tensor.shape.size() == 2 ? find(name) : nullptr;
     const auto values = spec == nullptr ? at::Tensor() : read(*spec, {0, spec->size()});
     return values.defined() ? values.view(spec->shape).to(at::kCPU, at::kFloat) : values;
   };
@@ -76,7 +77,7 @@ WeightWriter::WeightWriter(const fs::path& folder,
   params::NamedTensors shapes;
   for (const auto& spec : tensors) {
     if (!is_adapter(spec.name))
-      shapes.emplace_back(spec.name, tensors::empty(spec.shape, type, at::kMeta));
+      shapes.emplace_back(spec.name, tensors::empty(spec.shape, type_of(spec), at::kMeta));
   }
   if (shape.norm.position == NormPosition::kSandwich) {
     rotations_ = rotation_table(shape);
@@ -85,14 +86,19 @@ WeightWriter::WeightWriter(const fs::path& folder,
   files_.emplace(folder, shapes, shard_bytes);
 }
 
+at::ScalarType WeightWriter::type_of(const params::ParameterSpec& tensor) const {
+  // Its small differences decide which experts a token gets.
+  return tensor.name.ends_with(kRouterBias) ? at::kFloat : type_;
+}
+
 void WeightWriter::append(const params::ParameterSpec& tensor, const at::Tensor& values) {
   auto folded = values;
   if (tensor.export_scale != 1) {
     const double offset = gains_are_offsets_ && tensor.shape.size() == 1 ? 1 : 0;
     folded = (values.to(at::kFloat) + offset) * tensor.export_scale - offset;
   }
-  require_range(tensor.name, folded, type_);
-  files_.value().append(folded.to(at::kCPU, type_));
+  require_range(tensor.name, folded, type_of(tensor));
+  files_.value().append(folded.to(at::kCPU, type_of(tensor)));
 }
 
 void WeightWriter::finish() {

@@ -37,6 +37,8 @@ class WeightWriter {
   void finish();
 
  private:
+  at::ScalarType type_of(const params::ParameterSpec& tensor) const;
+
   at::ScalarType type_;
   bool gains_are_offsets_;
   at::Tensor rotations_;  // a sandwich model's `freqs_cis`

@@ -6,12 +6,12 @@
 
 namespace ingot::optim {
 
-/// For each of some tensors, Σx² over all ranks, from the part that this rank keeps. All ranks get
+/// For each of some tensors, Σx² over all ranks, from the part that this rank counts. All ranks get
 /// the same. Waits for the device.
-std::vector<double> squared_norms(const ops::Tensors& parts, const parallel::Groups& groups,
+std::vector<double> squared_norms(const ops::Tensors& parts, parallel::Group& ranks,
                                   const ops::OpSet& ops);
 
-/// Adds up fp64 `values` of the first replica's ranks, and gives every rank the result.
-std::vector<double> summed_over_shards(const at::Tensor& values, const parallel::Groups& groups);
+/// Adds up the ranks' fp64 `values`, and gives each the result.
+std::vector<double> summed_over(const at::Tensor& values, parallel::Group& ranks);
 
 }  // namespace ingot::optim

@@ -72,9 +72,10 @@ void Optimizer::train(const std::vector<Subject>& subjects, int64_t step) {
 GradientCheck Optimizer::check_gradients() const {
   ops::Tensors parts;
   for (const Trainee& trainee : trainees_) {
-    for (const auto& member : trainee.members) parts.push_back(member.parameter->kept.grad);
+    for (const auto& [parameter, state] : trainee.members)
+      parts.push_back(parameter->counted_part(parameter->kept.grad));
   }
-  const auto squares = squared_norms(parts, store_->options().groups, *ops_);
+  const auto squares = squared_norms(parts, *store_->options().groups.all, *ops_);
   auto square = squares.begin();
   GradientCheck check;
   double sum = 0;

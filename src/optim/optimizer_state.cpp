@@ -6,16 +6,6 @@
 namespace ingot::optim {
 namespace {
 
-std::vector<params::Slice> member_slices(const Trainee::Member& member) {
-  const params::Parameter& parameter = *member.parameter;
-  std::vector<params::Slice> slices;
-  for (const auto& [name, tensor] : member.state) {
-    slices.push_back(
-        {state_name(parameter.spec.name, name), parameter.spec.shape, parameter.first, tensor});
-  }
-  return slices;
-}
-
 std::vector<params::Slice> whole_slices(const Trainee& trainee) {
   std::vector<params::Slice> slices;
   for (const auto& [name, tensor] : trainee.whole) {
@@ -37,8 +27,9 @@ std::vector<params::Slice> Optimizer::state_to_save() const {
     all.insert(all.end(), slices.begin(), slices.end());
   };
   for (const Trainee& trainee : trainees_) {
-    for (const auto& member : trainee.members) {
-      if (store_->options().groups.in_first_replica()) add(member_slices(member));
+    for (const auto& [parameter, state] : trainee.members) {
+      for (const auto& [name, values] : state)
+        add(parameter->counted_slices(state_name(parameter->spec.name, name), values));
     }
     add(whole_slices(trainee));
   }
@@ -64,7 +55,9 @@ std::vector<std::string> Optimizer::load(const params::SlicedFiles& files, const
     for (const auto& slice : whole_slices(trainee)) files.read(slice);
     for (const auto& member : trainee.members) {
       // A run that has just begun to carry its rounding errors, or to average, has none yet.
-      for (const auto& slice : member_slices(member)) {
+      for (const auto& [name, values] : member.state) {
+        const auto slice =
+            member.parameter->slice(state_name(member.parameter->spec.name, name), values);
         if (files.has(slice.name, slice.shape)) files.read(slice);
       }
       const auto average = history.averages.find(member.parameter->spec.name);

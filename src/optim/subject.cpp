@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "params/split.h"
+
 namespace ingot::optim {
 
 int64_t Subject::size() const { return c10::multiply_integers(shape); }
@@ -36,7 +38,7 @@ std::vector<Subject> subjects_of(const OptimConfig& config,
   for (const auto& unit : units) {
     std::map<std::pair<std::string, Membership>, size_t> stacks;
     for (const auto& spec : unit) {
-      if (frozen.contains(spec.name)) continue;
+      if (!spec.is_trained(frozen)) continue;
       const auto kind = std::pair(config.membership_of(spec), spec.shape.size() < 2);
       if (!known.contains(kind)) known[kind] = config.hyper_of(kind.first, kind.second);
       Hyper hyper = known[kind];
@@ -57,16 +59,23 @@ std::vector<Subject> subjects_of(const OptimConfig& config,
   return subjects;
 }
 
-void share_out(std::vector<Subject>& subjects, int64_t ranks) {
+void share_out(std::vector<Subject>& subjects, const parallel::Mesh& mesh) {
   std::vector<std::pair<double, Subject*>> whole;
   for (Subject& subject : subjects) {
     if (!subject.algorithm->is_elementwise()) whole.emplace_back(subject.cost(), &subject);
   }
   std::ranges::stable_sort(whole, std::greater(), [](const auto& each) { return each.first; });
-  std::vector<double> loads(std::min<size_t>(ranks, whole.size()));
+  std::vector<double> loads(
+      std::min<size_t>(mesh.ranks(), whole.size() * mesh.tensor * mesh.expert));
   for (const auto& [cost, subject] : whole) {
-    subject->owner = std::ranges::min_element(loads) - loads.begin();
-    loads[subject->owner] += cost;
+    const params::ParameterSpec& spec = subject->members.front();
+    const parallel::Mesh seen = params::mesh_for(spec.kind, mesh);
+    const int64_t member = params::member_with(spec, seen);
+    int64_t& owner = subject->owner = member * mesh.tensor;
+    for (int64_t rank = owner; rank < std::ssize(loads); ++rank) {
+      if (loads[rank] < loads[owner] && seen.place(rank).member == member) owner = rank;
+    }
+    loads[owner] += cost;
   }
 }
 

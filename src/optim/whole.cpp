@@ -1,7 +1,5 @@
-#include <ATen/TensorOperators.h>
-#include <ATen/ops/mul.h>
-
 #include "ops/spread.h"
+#include "optim/assembly.h"
 #include "optim/task.h"
 #include "optim/widening.h"
 #include "params/tensors.h"
@@ -16,37 +14,25 @@ constexpr int64_t kWaveElements = int64_t{1} << 24;
 class Wave {
  public:
   explicit Wave(const params::Store& store)
-      : groups_(&store.options().groups), device_(store.options().home()) {}
+      : ranks_(store.options().groups.all.get()), device_(store.options().home()) {}
 
-  void add(const Task& task) { items_.push_back({&task}); }
-
-  /// An owner takes the gradient from the ranks of its own replica.
-  void start_gather() {
-    const int64_t shards = groups_->shard->size();
-    std::vector<parallel::Parcel> sends;
-    std::vector<parallel::Parcel> receives;
-    for (Item& item : items_) {
-      const Subject& subject = item.task->trainee->subject;
-      if (subject.owner / shards != groups_->replicate->rank()) continue;
-      if (owns(item)) item.whole = tensors::empty({subject.size()}, at::kFloat, device_);
-      for_members(item,
-                  [&](const params::Parameter& parameter, const Update& update, int64_t offset) {
-                    const auto grad = parameter.kept.grad.to(at::kFloat);
-                    if (!owns(item)) {
-                      sends.push_back({subject.owner, grad * update.grad_scale});
-                      return;
-                    }
-                    for (int64_t shard = 0; shard < shards; ++shard) {
-                      auto piece = piece_of(item, parameter, offset, shard);
-                      if (shard == groups_->shard->rank()) {
-                        at::mul_out(piece, grad, update.grad_scale);
-                      } else {
-                        receives.push_back({subject.owner / shards * shards + shard, piece});
-                      }
-                    }
-                  });
+  void add(const Task& task) {
+    Item& item = items_.emplace_back(Item{&task});
+    for (const Trainee::Member& member : task.trainee->members) {
+      item.assemblies.emplace_back(*member.parameter, task.trainee->subject.owner, ranks_->rank());
     }
-    pending_ = groups_->all->exchange(sends, receives);
+  }
+
+  void start_gather() {
+    Assembly::Parcels parcels;
+    for (Item& item : items_) {
+      if (owns(item))
+        item.whole = tensors::empty({item.task->trainee->subject.size()}, at::kFloat, device_);
+      for_members(item, [&](size_t index, const at::Tensor& whole) {
+        item.assemblies[index].start_gather(item.task->updates[index].grad_scale, whole, parcels);
+      });
+    }
+    pending_ = ranks_->exchange(parcels.sends, parcels.receives);
   }
 
   void compute() {
@@ -55,6 +41,9 @@ class Wave {
     std::vector<double> costs;
     for (Item& item : items_) {
       if (!owns(item)) continue;
+      for_members(item, [&](size_t index, const at::Tensor& whole) {
+        item.assemblies[index].finish_gather(whole);
+      });
       own.push_back(&item);
       costs.push_back(item.task->trainee->subject.cost());
     }
@@ -62,24 +51,13 @@ class Wave {
   }
 
   void start_scatter() {
-    const int64_t shards = groups_->shard->size();
-    std::vector<parallel::Parcel> sends;
-    std::vector<parallel::Parcel> receives;
+    Assembly::Parcels parcels;
     for (Item& item : items_) {
-      for_members(item, [&](const params::Parameter& parameter, const Update&, int64_t offset) {
-        if (!owns(item)) {
-          item.parts.push_back(tensors::empty(parameter.kept.master.sizes(), at::kFloat, device_));
-          receives.push_back({item.task->trainee->subject.owner, item.parts.back()});
-          return;
-        }
-        item.parts.push_back(piece_of(item, parameter, offset, groups_->shard->rank()));
-        for (int64_t rank = 0; rank < groups_->all->size(); ++rank) {
-          if (rank == groups_->all->rank()) continue;
-          sends.push_back({rank, piece_of(item, parameter, offset, rank % shards)});
-        }
+      for_members(item, [&](size_t index, const at::Tensor& whole) {
+        item.parts.push_back(item.assemblies[index].start_scatter(whole, parcels));
       });
     }
-    pending_ = groups_->all->exchange(sends, receives);
+    pending_ = ranks_->exchange(parcels.sends, parcels.receives);
   }
 
   void descend() {
@@ -89,7 +67,7 @@ class Wave {
         const Trainee::Member& member = item.task->trainee->members[index];
         const Update& update = item.task->updates[index];
         const double decay = update.lr() * update.hyper.weight_decay.value();
-        for_each_piece(member.span(), member.parameter->first, update, Access::kWrite,
+        for_each_piece(member.span(), member.parameter->first_index(), update, Access::kWrite,
                        [&](const Span& span, int64_t offset) {
                          update.ops.descend(
                              span.buffers,
@@ -103,28 +81,23 @@ class Wave {
  private:
   struct Item {
     const Task* task;
-    at::Tensor whole;    // on the owner, flat: the gradient, and then the direction
-    ops::Tensors parts;  // of the direction, for the kept elements of each member
+    std::vector<Assembly> assemblies;  // of each member
+    at::Tensor whole;                  // on the owner, flat: the gradient, and then the direction
+    ops::Tensors parts;                // of the direction, for the kept elements of each member
   };
 
-  bool owns(const Item& item) const {
-    return item.task->trainee->subject.owner == groups_->all->rank();
-  }
+  bool owns(const Item& item) const { return item.task->trainee->subject.owner == ranks_->rank(); }
 
-  /// Calls `visit(parameter, update, its offset in the whole)`.
+  /// Calls `visit(a member's index, its rows of the whole if this rank has that)`.
   template <class Visit>
   static void for_members(const Item& item, const Visit& visit) {
+    const auto& members = item.task->trainee->subject.members;
     int64_t offset = 0;
-    for (size_t index = 0; index < item.task->updates.size(); ++index) {
-      const params::Parameter& parameter = *item.task->trainee->members[index].parameter;
-      visit(parameter, item.task->updates[index], offset);
-      offset += parameter.spec.size();
+    for (size_t index = 0; index < members.size(); ++index) {
+      visit(index, item.whole.defined() ? item.whole.narrow(0, offset, members[index].size())
+                                        : item.whole);
+      offset += members[index].size();
     }
-  }
-
-  static at::Tensor piece_of(const Item& item, const params::Parameter& parameter, int64_t offset,
-                             int64_t shard) {
-    return item.whole.slice(0, offset + parameter.cuts[shard], offset + parameter.cuts[shard + 1]);
   }
 
   void find_direction(Item& item) const {
@@ -142,7 +115,7 @@ class Wave {
     put_back(wide, moving, /*first=*/0, update);
   }
 
-  const parallel::Groups* groups_;
+  parallel::Group* ranks_;
   at::Device device_;
   std::vector<Item> items_;
   parallel::Pending pending_;

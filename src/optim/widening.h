@@ -15,8 +15,8 @@ void put_back(const State& wide, const State& kept, int64_t first, const Update&
 
 enum class Access { kRead, kWrite };
 
-/// Calls `visit(span, offset)` for pieces of what a rank keeps of a tensor, which starts at the
-/// element `first`. They are small on a GPU, and if they have to be widened.
+/// Calls `visit(span, offset)` for pieces of what a rank keeps of a tensor, whose rounding
+/// counts from the index `first`. They are small on a GPU, and if they have to be widened.
 void for_each_piece(const Span& kept, int64_t first, const Update& update, Access access,
                     const std::function<void(const Span&, int64_t)>& visit);
 

@@ -58,15 +58,21 @@ class Group {
   }
 };
 
+/// The ranks that have the same tensors as this one, or the same parts of them.
+struct Peers {
+  std::shared_ptr<Group> shard = std::make_shared<Group>();  // those of its replica
+  std::shared_ptr<Group> replicate = shard;                  // those that keep the same piece
+};
+
 /// This rank's groups in a mesh. By default it is alone.
 struct Groups {
+  Mesh mesh;
   std::shared_ptr<Group> all = std::make_shared<Group>();
-  std::shared_ptr<Group> shard = all;      // the ranks of its replica
-  std::shared_ptr<Group> replicate = all;  // those that keep the same piece
-
-  Mesh mesh() const { return {replicate->size(), shard->size()}; }
-  /// What all replicas have alike is counted and saved by the first.
-  bool in_first_replica() const { return replicate->rank() == 0; }
+  std::shared_ptr<Group> data = all;    // one rank for each share of the rows
+  std::shared_ptr<Group> tensor = all;  // those that read the same rows
+  std::shared_ptr<Group> expert = all;  // those that together have each expert
+  Peers dense;
+  Peers of_experts;
 };
 
 }  // namespace ingot::parallel

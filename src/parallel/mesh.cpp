@@ -6,6 +6,17 @@
 
 namespace ingot::parallel {
 
+Place Mesh::place(int64_t rank) const {
+  const int64_t data = rank / tensor;
+  return {data / expert / pieces(), data / expert % pieces(), data % expert, rank % tensor};
+}
+
+Cuts fair_cuts(int64_t size, int64_t pieces) {
+  Cuts cuts;
+  for (int64_t index = 0; index <= pieces; ++index) cuts.push_back(index * size / pieces);
+  return cuts;
+}
+
 Cuts even_cuts(int64_t size, int64_t pieces) {
   constexpr int64_t kGrain = 16;
   const int64_t piece = round_up(ceil_div(size, pieces), kGrain);

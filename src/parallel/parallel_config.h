@@ -26,7 +26,8 @@ struct ParallelConfig {
 
   /// Those that the keys ask for, with `auto` as 1.
   int64_t fewest_ranks() const;
-  /// An InputError, with the arithmetic, unless the keys fit that many ranks.
+  /// An InputError, with the arithmetic, unless the keys fit that many ranks. Whether they fit a
+  /// model is for model/layout.h to say.
   Mesh mesh(int64_t ranks) const;
   void warn_of_idle_keys(const Mesh& mesh) const;
 };

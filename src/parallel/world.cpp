@@ -6,6 +6,7 @@
 #include <cmath>
 #include <csignal>
 #include <limits>
+#include <map>
 #include <numeric>
 
 #include "base/activity.h"
@@ -21,11 +22,9 @@ namespace {
 /// What a rank shares after an exception. No text has this size.
 constexpr double kFailed = -1;
 
-std::vector<int> ranks_from(int64_t first, int64_t count, int64_t stride) {
-  std::vector<int> ranks;
-  for (int64_t index = 0; index < count; ++index) {
-    ranks.push_back(static_cast<int>(first + index * stride));
-  }
+std::vector<int> ranks_below(int64_t count) {
+  std::vector<int> ranks(count);
+  std::iota(ranks.begin(), ranks.end(), 0);
   return ranks;
 }
 
@@ -35,11 +34,17 @@ void gather_in_place(Watch* watch, const CutBuffer& buffer) {
   constexpr std::string_view kName = "all-gather";
   const Activity activity(kName);
   Courier& courier = watch->courier();
-  const Members members{ranks_from(0, courier.size(), 1), static_cast<size_t>(courier.rank())};
+  const Members members{ranks_below(courier.size()), static_cast<size_t>(courier.rank())};
   watch->wait(courier.submit([&] { all_gather(courier, members, buffer); }), kName);
 }
 
 }  // namespace
+
+Table Table::every(int64_t stride) const {
+  Table some;
+  for (size_t row = 0; row < rows.size(); row += stride) some.rows.push_back(rows[row]);
+  return some;
+}
 
 double Table::sum(size_t column) const {
   double total = 0;
@@ -61,7 +66,7 @@ World& world() {
 void World::join(const Timeouts& timeouts) {
   require_mpi();
   watch_ = new Watch(timeouts);
-  all_ = make_mpi_group(*watch_, ranks_from(0, watch_->courier().size(), 1));
+  all_ = make_mpi_group(*watch_, ranks_below(watch_->courier().size()));
   if (size() != launched_as().ranks) {
     throw std::runtime_error(fmt::format(
         "{} ranks were started, but MPI knows of {}\n  fix: start them with the mpirun of the Open "
@@ -89,11 +94,31 @@ int64_t World::sent_bytes() const { return watch_ == nullptr ? 0 : watch_->couri
 Groups World::groups(const Mesh& mesh) {
   TORCH_CHECK(mesh.ranks() == size(), "a mesh of ", mesh.ranks(), " ranks in a world of ", size());
   if (size() == 1) return {};
-  const int64_t piece = rank() % mesh.shard;
+  // The ranks for which `key` gives the same as for this one. Equal groups are one object.
+  std::map<std::vector<int>, std::shared_ptr<Group>> made{{ranks_below(size()), all_}};
+  const auto alike = [&](const auto& key) {
+    auto ranks = ranks_below(size());
+    std::erase_if(ranks, [&](int other) { return key(other) != key(rank()); });
+    std::shared_ptr<Group>& group = made[ranks];
+    if (!group) group = make_mpi_group(*watch_, ranks);
+    return group;
+  };
+  const auto along = [&](const Mesh& seen, int64_t Place::* axis) {
+    return alike([&](int other) {
+      Place place = seen.place(other);
+      place.*axis = 0;
+      return place;
+    });
+  };
+  const Mesh dense{mesh.replicate, mesh.shard, mesh.tensor};
   return groups_.emplace_back(Groups{
+      .mesh = mesh,
       .all = all_,
-      .shard = make_mpi_group(*watch_, ranks_from(rank() - piece, mesh.shard, 1)),
-      .replicate = make_mpi_group(*watch_, ranks_from(piece, mesh.replicate, mesh.shard)),
+      .data = alike([&](int other) { return other % mesh.tensor; }),
+      .tensor = along(mesh, &Place::part),
+      .expert = along(mesh, &Place::member),
+      .dense = {along(dense, &Place::piece), along(dense, &Place::replica)},
+      .of_experts = {along(mesh, &Place::piece), along(mesh, &Place::replica)},
   });
 }
 

@@ -17,6 +17,8 @@ struct FailedElsewhere : std::exception {};
 struct Table {
   std::vector<std::vector<double>> rows;  // by rank
 
+  /// Those of each `stride`-th rank: with the size of a tensor group, of each data rank.
+  Table every(int64_t stride) const;
   double sum(size_t column) const;
   /// NaN counts only where there is nothing else.
   double max(size_t column) const;

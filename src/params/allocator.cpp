@@ -13,7 +13,7 @@
 namespace ingot::params {
 namespace {
 
-using Kind = Allocation::Kind;
+using Happening = Allocation::Kind;
 
 std::atomic<AllocationWatcher> cpu_watcher = nullptr;
 std::atomic<AllocationWatcher> gpu_watcher = nullptr;
@@ -39,16 +39,16 @@ class CachingAllocator final : public c10::Allocator {
   static void* take(size_t bytes) {
     try {
       void* data = MemoryPool::global().allocate(bytes);
-      report(cpu_watcher, {Kind::kMade, reinterpret_cast<uintptr_t>(data), bytes});
+      report(cpu_watcher, {Happening::kMade, reinterpret_cast<uintptr_t>(data), bytes});
       return data;
     } catch (const std::bad_alloc&) {
-      report(cpu_watcher, {Kind::kFailed, 0, bytes});
+      report(cpu_watcher, {Happening::kFailed, 0, bytes});
       throw;
     }
   }
 
   static void release(void* data) {
-    report(cpu_watcher, {Kind::kFreed, reinterpret_cast<uintptr_t>(data), 0});
+    report(cpu_watcher, {Happening::kFreed, reinterpret_cast<uintptr_t>(data), 0});
     MemoryPool::global().release(data);
   }
 };
@@ -58,9 +58,9 @@ void attach_gpu_tracker() {
 #ifdef INGOT_CUDA_ARCHITECTURES
   using Entry = c10::cuda::CUDACachingAllocator::TraceEntry;
   c10::cuda::CUDACachingAllocator::attachAllocatorTraceTracker([](const Entry& entry) {
-    for (const auto& [action, kind] : {std::pair{Entry::ALLOC, Kind::kMade},
-                                       {Entry::FREE_REQUESTED, Kind::kFreed},
-                                       {Entry::OOM, Kind::kFailed}}) {
+    for (const auto& [action, kind] : {std::pair{Entry::ALLOC, Happening::kMade},
+                                       {Entry::FREE_REQUESTED, Happening::kFreed},
+                                       {Entry::OOM, Happening::kFailed}}) {
       if (entry.action_ == action) report(gpu_watcher, {kind, entry.addr_, entry.size_});
     }
   });

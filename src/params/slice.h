@@ -6,16 +6,28 @@
 #include <utility>
 #include <vector>
 
+#include "params/selection.h"
+
 namespace ingot::params {
 
 using NamedTensors = std::vector<std::pair<std::string, at::Tensor>>;
 
-/// Neighbouring elements of a tensor, in row-major order: a part of it, all, or none.
+/// Elements of a tensor that are neighbours in a selection of it: some, all, or none.
 struct Slice {
   std::string name;
   std::vector<int64_t> shape;  // of the whole
-  int64_t first;
-  at::Tensor values;  // flat
+  int64_t first;               // in the selection
+  at::Tensor values;           // flat
+  Selection selection;
+
+  Range numbers() const { return {first, values.numel()}; }
+  /// Calls `visit(indices in the whole, their values)` for each run of neighbours.
+  void for_each_run(const std::function<void(Range, const at::Tensor&)>& visit) const;
 };
+
+/// Between a flat, whole tensor and the flat selection of it. Neither copies if that is all of it,
+/// and the two are the same memory.
+at::Tensor take(const Selection& selection, const at::Tensor& whole);
+void put(const Selection& selection, const at::Tensor& selected, const at::Tensor& whole);
 
 }  // namespace ingot::params

@@ -10,7 +10,9 @@
 namespace ingot::params {
 
 /// As a file holds them. A whole tensor has its name and shape. A part is flat, and is named like
-/// NAME@64x32+1024, with the shape of the whole and the index of its first element.
+/// NAME@64x32+1024, with the shape of the whole and the index of its first element. A part of a
+/// selection is named like NAME@64x32+100%32:0+8,16+8, with the number of its first element, the
+/// period, and the first index and size of each range.
 NamedTensors stored_form(const std::vector<Slice>& slices);
 
 /// Safetensors files that together hold whole tensors. Any damage is an InputError.
@@ -30,12 +32,13 @@ class SlicedFiles {
   struct Part {
     const SafetensorsFile* file;
     std::string stored_name;
-    int64_t size;
+    Selection selection;
+    Range numbers;
   };
 
   std::vector<std::unique_ptr<SafetensorsFile>> files_;
   Shapes shapes_;
-  std::map<std::string, std::map<int64_t, Part>> parts_;  // by name and first element
+  std::map<std::string, std::vector<Part>> parts_;
 };
 
 }  // namespace ingot::params

@@ -5,22 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "params/slice.h"
-#include "params/unit.h"
+#include "params/parameter.h"
 #include "params/weight.h"
 
 namespace ingot::params {
-
-struct Parameter {
-  ParameterSpec spec;
-  size_t unit;
-  int64_t offset;       // in its unit
-  parallel::Cuts cuts;  // of its elements, over the ranks of a replica
-  int64_t first;        // of those that this rank keeps
-  Buffers kept;         // flat, and perhaps empty
-
-  bool is_trained() const { return kept.grad.defined(); }
-};
 
 /// A model's parameters, of which this rank may keep only a part. Its state is in tensors, so
 /// methods that change only those are const.
@@ -35,15 +23,16 @@ class Store {
   Unit& unit(size_t index) const { return *units_[index]; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
   const Parameter& parameter(const std::string& name) const { return parameters_[index_.at(name)]; }
-  std::vector<Slice> kept_weights() const;
+  /// This rank's share of a checkpoint.
+  std::vector<Slice> weights_to_save() const;
 
   /// Gives gradients to all tensors but these. Weights that were handed out earlier have stale
   /// ones.
   void train_all_but(const Names& frozen);
 
-  /// For ops. As trained, for norms, biases and lookups; and in the compute type, for products.
-  /// Several names must be neighbours of one stack, and come joined by rows. A name that is absent
-  /// gives no weight.
+  /// For ops, of this rank's parts. As trained, for norms, biases and lookups; and in the compute
+  /// type, for products. Several names must be neighbours of one stack, and come joined by rows. A
+  /// name that is absent gives no weight.
   Weight master(const std::vector<std::string>& names) const;
   Weight compute(const std::vector<std::string>& names) const;
 
@@ -64,11 +53,11 @@ class Store {
   void drop_gradients() const;
 
  private:
+  void add_unit(const UnitSpec& whole);
   Weight joined(const std::vector<std::string>& names,
                 at::Tensor (Unit::*values)(Range) const) const;
 
   StoreOptions options_;
-  std::vector<UnitSpec> specs_;
   std::vector<std::unique_ptr<Unit>> units_;
   std::vector<Parameter> parameters_;
   std::map<std::string, size_t> index_;

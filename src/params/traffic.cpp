@@ -28,12 +28,13 @@ void Traffic::leave() {
   }
 }
 
-void Traffic::reduce(size_t unit, bool last) {
-  if (!last && store_->options().layout.reduce == parallel::Reduce::kStep) return;
-  store_->unit(unit).start_reduction(last);
-  // The one before has had a stop's time, and its memory serves the next.
-  if (!reduced_.empty()) store_->unit(reduced_.back()).finish_scatter();
-  reduced_.push_back(unit);
+void Traffic::reduce(const std::vector<size_t>& units, bool last) {
+  if (units.empty() || (!last && store_->options().layout.reduce == parallel::Reduce::kStep))
+    return;
+  for (const size_t unit : units) store_->unit(unit).start_reduction(last);
+  // Those before have had a stop's time, and their memory serves the next.
+  for (const size_t unit : reduced_) store_->unit(unit).finish_scatter();
+  reduced_.insert(reduced_.end(), units.begin(), units.end());
 }
 
 void Traffic::finish() {

@@ -18,8 +18,8 @@ class Traffic {
   /// Frees what the following stop does not read.
   void leave();
 
-  /// This pass adds no more to the unit's gradient. `last` is for the step's last pass.
-  void reduce(size_t unit, bool last);
+  /// This pass adds no more to these units' gradients. `last` is for the step's last pass.
+  void reduce(const std::vector<size_t>& units, bool last);
   /// Returns once all sums are complete.
   void finish();
 

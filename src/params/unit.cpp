@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/activity.h"
+#include "params/slice.h"
+#include "params/split.h"
 #include "params/tensors.h"
 
 namespace ingot::params {
@@ -52,64 +54,72 @@ Readings readings_of(const UnitSpec& unit, bool one_type) {
   Range place;
   for (const auto& spec : unit) {
     place = {place.end(), spec.size()};
-    if (one_type || spec.role == Role::kVector || spec.role == Role::kEmbedding) {
+    if (one_type || spec.role == Role::kVector || spec.role == Role::kEmbedding || spec.exact) {
       extend(readings.wide, place);
     }
-    if (!one_type && spec.multiplies()) extend(readings.narrow, place);
+    if (!one_type && spec.multiplies() && !spec.exact) extend(readings.narrow, place);
   }
   return readings;
 }
 
 std::vector<Range> trained_ranges(const UnitSpec& unit, const Names& frozen) {
+  Names stacks;
+  for (const auto& spec : unit) {
+    if (!spec.stack.empty() && spec.is_trained(frozen)) stacks.insert(spec.stack);
+  }
   std::vector<Range> ranges;
   Range place;
   for (const auto& spec : unit) {
     place = {place.end(), spec.size()};
-    const auto needs_it = [&](const ParameterSpec& other) {
-      const bool joined = &other == &spec || (!spec.stack.empty() && other.stack == spec.stack);
-      return joined && !frozen.contains(other.name);
-    };
-    if (std::ranges::none_of(unit, needs_it)) continue;
+    if (!spec.is_trained(frozen) && !stacks.contains(spec.stack)) continue;
     if (ranges.empty() || ranges.back().end() != place.first) ranges.emplace_back();
     extend(ranges.back(), place);
   }
   return ranges;
 }
 
-Unit::Unit(const UnitSpec& spec, const StoreOptions& options) : options_(&options) {
-  const Range all{0, parameter_count(spec)};
-  const int64_t rank = options.groups.shard->rank();
-  cuts_ = parallel::even_cuts(all.size, options.groups.shard->size());
+Unit::Unit(const UnitSpec& whole, const StoreOptions& options) : options_(&options) {
+  const parallel::Groups& groups = options.groups;
+  const int64_t part = groups.tensor->rank();
+  spec_ = local_unit(whole, groups.mesh, part, groups.expert->rank());
+  Range place;
+  for (size_t index = 0; index < whole.size(); ++index) {
+    place = {place.end(), spec_[index].size()};
+    if (place.size == 0 || !has_copies(whole[index], groups.mesh.tensor)) continue;
+    copied_.push_back(
+        {place, selection_of(whole[index], part, groups.mesh.tensor), whole[index].size()});
+  }
+  const bool is_statistic = kind_of(whole) == Kind::kStatistic;
+  if (!is_statistic) peers_ = kind_of(whole) == Kind::kExpert ? groups.of_experts : groups.dense;
+
+  const Range all{0, place.end()};
+  const int64_t rank = peers_.shard->rank();
+  cuts_ = parallel::even_cuts(all.size, peers_.shard->size());
   own_ = {cuts_[rank], cuts_[rank + 1] - cuts_[rank]};
-  master_ = compute_ = tensors::empty({own_.size}, options.weight_type, options.home());
-  const bool one_type = options.compute_type == options.weight_type;
-  if (!options.scatters()) {
+  const at::ScalarType type = is_statistic ? at::kFloat : options.weight_type;
+  master_ = compute_ = tensors::empty({own_.size}, type, options.home());
+  const bool one_type = is_statistic || options.compute_type == type;
+  if (!scatters()) {
     if (!one_type) compute_ = tensors::empty({all.size}, options.compute_type, options.device);
     weights_ = {{all, master_}, {all, compute_}};
     return;
   }
-  const auto [wide, narrow] = readings_of(spec, one_type);
-  weights_.push_back({wide, without_memory(wide.size, options.weight_type, options.device)});
+  const auto [wide, narrow] = readings_of(spec_, one_type);
+  weights_.push_back({wide, without_memory(wide.size, type, options.device)});
   if (one_type) return;
   weights_.push_back({narrow, without_memory(narrow.size, options.compute_type, options.device)});
 }
 
-void Unit::train(const std::vector<Range>& ranges) {
+void Unit::train_all_but(const Names& frozen) {
   gradients_.clear();
   holds_whole_ = holds_kept_ = false;
   const at::ScalarType type = options_->weight_type;
-  for (const Range range : ranges) {
+  for (const Range range : trained_ranges(spec_, frozen)) {
     const auto whole = without_memory(range.size, type, options_->device);
-    gradients_.push_back({{range, whole},
-                          options_->scatters()
-                              ? without_memory(own_part(range).size, type, options_->home())
-                              : whole});
+    gradients_.push_back(
+        {{range, whole},
+         scatters() ? without_memory(own_part(range).size, type, options_->home()) : whole});
   }
-}
-
-Range Unit::own_part(Range range) const {
-  const int64_t first = std::max(range.first, own_.first);
-  return {first, std::max<int64_t>(std::min(range.end(), own_.end()) - first, 0)};
 }
 
 parallel::Cuts Unit::cuts_of(Range range) const {
@@ -147,7 +157,7 @@ Buffers Unit::kept(Range range) const {
 }
 
 void Unit::prefetch() {
-  if (!options_->scatters() || std::exchange(fetched_, true)) return;
+  if (!scatters() || std::exchange(fetched_, true)) return;
   const Activity activity("gathered weights");
   for (auto& [range, whole, pending] : weights_) {
     take_memory(whole);
@@ -155,7 +165,7 @@ void Unit::prefetch() {
     const auto room = whole.variable_data();
     const Range part = own_part(range);
     cut_out(room, range, part).copy_(cut_out(master_, own_, part));
-    pending = options_->groups.shard->all_gather(room, cuts_of(range));
+    pending = peers_.shard->all_gather(room, cuts_of(range));
   }
 }
 
@@ -187,15 +197,35 @@ void Unit::hold_gradient() {
   }
 }
 
+void Unit::sum_copies() const {
+  auto trained = copied_;
+  std::erase_if(trained, [&](const Copied& tensor) { return !whole_grad(tensor.place).defined(); });
+  if (trained.empty()) return;
+  std::vector<int64_t> sizes;
+  sizes.reserve(trained.size());
+  for (const Copied& tensor : trained) sizes.push_back(tensor.whole_size);
+  // Each member adds zeros for the elements that it lacks.
+  const auto sums = tensors::zeros({std::reduce(sizes.begin(), sizes.end())}, options_->weight_type,
+                                   options_->device);
+  const auto wholes = sums.split_with_sizes(sizes);
+  for (size_t index = 0; index < trained.size(); ++index) {
+    put(trained[index].part, whole_grad(trained[index].place), wholes[index]);
+  }
+  options_->groups.tensor->all_reduce(sums, parallel::Reduction::kSum).wait();
+  for (size_t index = 0; index < trained.size(); ++index) {
+    whole_grad(trained[index].place).copy_(take(trained[index].part, wholes[index]));
+  }
+}
+
 void Unit::start_reduction(bool last) {
-  const parallel::Groups& groups = options_->groups;
   last_ = last;
-  scattering_ = options_->scatters();
+  scattering_ = scatters();
+  if (scattering_ || last) sum_copies();
   for (Gradient& gradient : gradients_) {
     if (scattering_) {
-      gradient.pending = groups.shard->reduce_scatter(gradient.whole, cuts_of(gradient.range));
+      gradient.pending = peers_.shard->reduce_scatter(gradient.whole, cuts_of(gradient.range));
     } else if (last) {
-      gradient.pending = groups.replicate->all_reduce(gradient.kept, parallel::Reduction::kSum);
+      gradient.pending = peers_.replicate->all_reduce(gradient.kept, parallel::Reduction::kSum);
     }
   }
 }
@@ -214,8 +244,7 @@ void Unit::finish_scatter() {
     }
     drop_memory(gradient.whole);
     if (!last_) continue;
-    gradient.pending =
-        options_->groups.replicate->all_reduce(gradient.kept, parallel::Reduction::kSum);
+    gradient.pending = peers_.replicate->all_reduce(gradient.kept, parallel::Reduction::kSum);
   }
   holds_whole_ = false;
   holds_kept_ = true;

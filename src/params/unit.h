@@ -4,6 +4,7 @@
 
 #include "parallel/group.h"
 #include "parallel/parallel_config.h"
+#include "params/selection.h"
 #include "params/spec.h"
 
 namespace ingot::params {
@@ -26,18 +27,8 @@ struct StoreOptions {
   parallel::Groups groups;
   parallel::ParallelConfig layout;
 
-  /// Whether weights have to be fetched before an op can use them.
-  bool scatters() const { return groups.shard->size() > 1 || layout.offload; }
-  /// Where a rank keeps its part of them.
+  /// Where a rank keeps its part of the weights.
   at::Device home() const { return layout.offload ? at::kCPU : device; }
-};
-
-/// Neighbouring elements of a unit.
-struct Range {
-  int64_t first = 0;
-  int64_t size = 0;
-
-  int64_t end() const { return first + size; }
 };
 
 /// What ops read of a unit in each type: norms, biases and lookups as trained, and products in the
@@ -51,19 +42,21 @@ Readings readings_of(const UnitSpec& unit, bool one_type);
 /// The elements that need a gradient: those of each tensor that is not frozen, and of its stack.
 std::vector<Range> trained_ranges(const UnitSpec& unit, const Names& frozen);
 
-/// The flat buffers of one block, embedding or head.
+/// The flat buffers of one block, embedding or head, as far as this member of the tensor and expert
+/// groups has it.
 ///
 /// A rank keeps one piece of them. Ops see whole buffers, whose memory comes and goes: their views
 /// last, but must not be touched meanwhile. Where nothing is scattered, the piece is the whole.
 class Unit {
  public:
   /// `options` must outlive it.
-  Unit(const UnitSpec& spec, const StoreOptions& options);
+  Unit(const UnitSpec& whole, const StoreOptions& options);
 
-  const parallel::Cuts& cuts() const { return cuts_; }
+  /// With this rank's shapes.
+  const UnitSpec& spec() const { return spec_; }
 
   /// Replaces the gradient's buffers.
-  void train(const std::vector<Range>& ranges);
+  void train_all_but(const Names& frozen);
   bool is_trained() const { return !gradients_.empty(); }
 
   /// For ops; flat. The gradient is undefined outside the trained ranges.
@@ -99,10 +92,23 @@ class Unit {
     at::Tensor kept;
   };
 
-  Range own_part(Range range) const;
+  /// A tensor of which the tensor group has copies, and so shares of the gradient.
+  struct Copied {
+    Range place;
+    Selection part;
+    int64_t whole_size;
+  };
+
+  Range own_part(Range range) const { return range.within(own_); }
   parallel::Cuts cuts_of(Range range) const;
+  /// Whether weights have to be fetched before an op can use them.
+  bool scatters() const { return peers_.shard->size() > 1 || options_->layout.offload; }
+  void sum_copies() const;
 
   const StoreOptions* options_;
+  UnitSpec spec_;
+  parallel::Peers peers_;
+  std::vector<Copied> copied_;
   parallel::Cuts cuts_;
   Range own_;
   at::Tensor master_;

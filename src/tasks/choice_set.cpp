@@ -89,7 +89,7 @@ void ChoiceSet::add_to_pass(int64_t first) {
 
 std::vector<Verdict> ChoiceSet::judge(const model::Decoder& model,
                                       const ShareReport& report) const {
-  parallel::Group& ranks = *model.store().options().groups.all;
+  parallel::Group& ranks = *model.store().options().groups.data;
   const int64_t passes = std::ssize(pass_starts_);
   const auto start_of = [&](int64_t pass) {
     return pass < passes ? pass_starts_[pass] : std::ssize(endings_);

@@ -45,7 +45,7 @@ at::Tensor bar_on_spare_ids(const model::Decoder& model, const text::Tokenizer& 
   return tensors::from_values<float>(bar, model.store().options().device);
 }
 
-/// Ranks that share weights go on making passes until all of them are done.
+/// Ranks share weights, and so go on making passes until all of them are done.
 bool any_is_busy(parallel::Group& ranks, bool busy) {
   if (ranks.size() == 1) return busy;
   const auto count = tensors::from_values<double>(std::array{busy ? 1.0 : 0.0}, at::kCPU);
@@ -81,13 +81,13 @@ std::vector<std::optional<Completion>> complete_greedily(
 
   std::vector<std::optional<Completion>> completions(prompts.size());
   std::list<Sequence> active;
-  int64_t next = groups.all->rank();
-  const int64_t own_prompts = ceil_div(std::ssize(prompts) - next, groups.all->size());
+  int64_t next = groups.data->rank();
+  const int64_t own_prompts = ceil_div(std::ssize(prompts) - next, groups.data->size());
   int64_t done = 0;
   while (true) {
     // A new prompt takes the place of each that has ended.
     for (; next < std::ssize(prompts) && std::ssize(active) < options.batch_size;
-         next += groups.all->size()) {
+         next += groups.data->size()) {
       const auto& ids = prompts[next];
       const bool has_prefix =
           ids.size() > prefix.size() && std::equal(prefix.begin(), prefix.end(), ids.begin());
@@ -95,7 +95,7 @@ std::vector<std::optional<Completion>> complete_greedily(
                         infer::TextStream(options.text)});
       completions[next].emplace();
     }
-    if (!any_is_busy(*groups.shard, !active.empty())) return completions;
+    if (!any_is_busy(*groups.all, !active.empty())) return completions;
 
     std::vector<model::Continuation> parts;
     for (Sequence& sequence : active) parts.push_back(unread_part(sequence.ids, sequence.cache));

@@ -131,7 +131,7 @@ class Gsm8k final : public Task {
                 {"text", text}};
     }
     const auto sums = tensors::from_values<double>(counts, at::kCPU);
-    model.store().options().groups.all->all_reduce(sums, parallel::Reduction::kSum).wait();
+    model.store().options().groups.data->all_reduce(sums, parallel::Reduction::kSum).wait();
     const auto share = [&](Count count) {
       return sums[count].item<double>() / static_cast<double>(prompts_.size());
     };

@@ -137,6 +137,7 @@ Checkpoint verify(const fs::path& folder, Json manifest) {
       return parallel::world().leads() ? upgraded_from_format_2(folder, manifest) : Json();
     });
   }
+  const Json& mesh = manifest.at("mesh");
   std::vector<std::string> files;
   for (const auto& [name, recorded] : manifest.at("files").items()) files.push_back(name);
   return {
@@ -149,7 +150,8 @@ Checkpoint verify(const fs::path& folder, Json manifest) {
       .findings = manifest.at("findings"),
       .data_fingerprint = manifest.at("data_fingerprint"),
       .history = history_of(manifest),
-      .mesh = {manifest.at("mesh").at("replicate"), manifest.at("mesh").at("shard")},
+      .mesh = {mesh.at("replicate"), mesh.at("shard"), mesh.value("tensor", 1),
+               mesh.value("expert", 1)},
       .export_scales = manifest.at("export_scales"),
       .files = files,
       .log = manifest.value("log", Json()),
@@ -301,16 +303,16 @@ void load_checkpoint(const Checkpoint& checkpoint, Trainer& trainer, bool optimi
       optimizer ? trainer.optimizer.load(state, checkpoint.history, checkpoint.position.step)
                 : std::vector<std::string>();
   trainer.model.store().fill([&](const params::Parameter& parameter) {
-    const auto& [spec, first, master] =
-        std::tie(parameter.spec, parameter.first, parameter.kept.master);
-    weights.read({spec.name, spec.shape, first, master});
+    const params::ParameterSpec& spec = parameter.spec;
+    const at::Tensor& master = parameter.kept.master;
+    weights.read(parameter.slice(spec.name, master));
     // A tensor whose averaging ends here goes on from its average.
     const auto average = checkpoint.history.averages.find(spec.name);
     if (average == checkpoint.history.averages.end() ||
         trainer.optimizer.history().averages.contains(spec.name))
       return;
     const auto iterate = master.new_empty(master.sizes(), at::kFloat);
-    state.read({optim::state_name(spec.name, optim::kIterate), spec.shape, first, iterate});
+    state.read(parameter.slice(optim::state_name(spec.name, optim::kIterate), iterate));
     master.copy_(average->second.of(master.to(at::kFloat), iterate));
   });
   if (fresh.empty()) return;

@@ -6,7 +6,7 @@
 // The files of checkpoints/step-N, which docs/formats.md describes.
 namespace ingot::train::checkpoint_format {
 
-inline constexpr int64_t kVersion = 3;
+inline constexpr int64_t kVersion = 4;
 inline constexpr const char* kManifest = "manifest.json";
 inline constexpr const char* kWeights = "weights";
 inline constexpr const char* kOptimizer = "optimizer";

@@ -32,6 +32,7 @@ Json manifest_of(const Plan& plan, const Trainer& trainer, const Json& log_state
   for (const auto& parameter : trainer.model.store().parameters()) {
     scales[parameter.spec.name] = parameter.spec.export_scale;
   }
+  const parallel::Mesh mesh = plan.mesh();
   return {
       {"format_version", format::kVersion},
       {"ingot_version", version::kNumber},
@@ -44,7 +45,11 @@ Json manifest_of(const Plan& plan, const Trainer& trainer, const Json& log_state
       {"seconds", trainer.position.seconds},
       {"data_position", trainer.position.data},
       {"data_fingerprint", plan.dataset->fingerprint()},
-      {"mesh", {{"replicate", plan.mesh().replicate}, {"shard", plan.mesh().shard}}},
+      {"mesh",
+       {{"replicate", mesh.replicate},
+        {"shard", mesh.shard},
+        {"tensor", mesh.tensor},
+        {"expert", mesh.expert}}},
       {"missed_steps", history.missed_steps},
       {"optimizers", history.algorithms},
       {"averages", averages},
@@ -56,17 +61,12 @@ Json manifest_of(const Plan& plan, const Trainer& trainer, const Json& log_state
   };
 }
 
-params::NamedTensors weights_to_save(const params::Store& store) {
-  if (!store.options().groups.in_first_replica()) return {};
-  return params::stored_form(store.kept_weights());
-}
-
 }  // namespace
 
 CheckpointWriter::CheckpointWriter(const Plan& plan, const Trainer& trainer, const Json& log_state)
     : model_(model_to_save(plan, trainer.position.step)),
       manifest_(manifest_of(plan, trainer, log_state)),
-      weights_(weights_to_save(trainer.model.store())),
+      weights_(params::stored_form(trainer.model.store().weights_to_save())),
       optimizer_(params::stored_form(trainer.optimizer.state_to_save())) {}
 
 Json CheckpointWriter::write_own_files(const fs::path& staging) {

@@ -48,7 +48,7 @@ std::vector<Phase> phases_of(const RunConfig& run, const Workload& work,
   std::vector<Phase> phases{phase_without(frozen)};
   if (run.train.thaws()) phases.push_back(phase_without({}));
   auto& last = phases.back().subjects;
-  optim::share_out(last, work.ranks);
+  optim::share_out(last, run.parallel.mesh(work.ranks));
   for (optim::Subject& subject : phases.front().subjects) {
     const auto same = std::ranges::find(last, subject.name(), &optim::Subject::name);
     if (same != last.end()) subject.owner = same->owner;

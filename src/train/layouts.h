@@ -14,8 +14,10 @@ struct Layout {
   double sent_bytes;
 };
 
-/// For each way to cut the plan's ranks into replicas, the settings that fit and send least, if
-/// any fit.
+/// With the plan's tensor and expert groups: for each way to cut its ranks into replicas, the
+/// settings that fit and send least, if any fit.
 std::vector<Layout> fitting_layouts(const Plan& plan);
+/// The same for each other size of those groups that the model can take, in one replica.
+std::vector<Layout> other_layouts(const Plan& plan);
 
 }  // namespace ingot::train

@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "model/cost.h"
 #include "optim/subject.h"
+#include "params/split.h"
 
 namespace ingot::train {
 namespace {
@@ -26,66 +27,78 @@ constexpr double kGpuContextBytes = 1e9;
 /// Other processes need some memory too.
 constexpr double kUsableShare = 0.8;
 
-int64_t compute_bytes(const RunConfig& run) {
-  const auto precision = run.runtime.precision;
-  return precision == ops::Precision::kBf16 || precision == ops::Precision::kBf16Mixed ? 2 : 4;
-}
-
 double bytes_of(const optim::StateSpec& state, const RunConfig& run) {
   return static_cast<double>(c10::multiply_integers(state.shape) *
                              c10::elementSize(optim::type_of(state, run.weight_type())));
 }
 
-/// Calls `visit(state, its owner)`, with no owner for one that is cut like the weights.
+/// Calls `visit(state, subject, member)`, with no member for a state that its owner has whole.
 template <class Visit>
 void for_each_state(const RunConfig& run, const Workload& work, const Visit& visit) {
   auto subjects = optim::subjects_of(run.optim, work.units, work.frozen);
-  optim::share_out(subjects, work.ranks);
+  optim::share_out(subjects, run.parallel.mesh(work.ranks));
   for (const optim::Subject& subject : subjects) {
-    for (const auto& state : subject.whole_state()) visit(state, subject.owner);
+    for (const auto& state : subject.whole_state()) visit(state, subject, nullptr);
     for (size_t member = 0; member < subject.members.size(); ++member) {
       for (const auto& state : subject.member_state(member, run.weight_type()))
-        visit(state, std::nullopt);
+        visit(state, subject, &subject.members[member]);
     }
   }
 }
 
-/// The `count` largest, or as many as there are.
+/// Of a tensor, on average over the ranks that have most of it.
+double kept_share(const params::ParameterSpec& spec, const parallel::Mesh& run_mesh) {
+  const parallel::Mesh mesh = params::mesh_for(spec.kind, run_mesh);
+  const auto part = params::selection_of(spec, mesh.tensor - 1, mesh.tensor);
+  return static_cast<double>(part.width()) /
+         static_cast<double>(part.period * mesh.expert * mesh.pieces());
+}
+
+/// The `count` largest of each kind that is gathered, or as many as there are.
 double sum_of_largest(const std::vector<UnitBytes>& units, double UnitBytes::* part, size_t count) {
-  std::vector<double> sizes;
-  sizes.reserve(units.size());
-  for (const UnitBytes& unit : units) sizes.push_back(unit.*part);
-  std::ranges::sort(sizes, std::greater());
-  sizes.resize(std::min(count, sizes.size()));
-  return std::reduce(sizes.begin(), sizes.end());
+  std::map<params::Kind, std::vector<double>> by_kind;
+  for (const UnitBytes& unit : units) {
+    if (unit.gathered > 0) by_kind[unit.kind].push_back(unit.*part);
+  }
+  double sum = 0;
+  for (auto& [kind, sizes] : by_kind) {
+    std::ranges::sort(sizes, std::greater());
+    sizes.resize(std::min(count, sizes.size()));
+    sum += std::reduce(sizes.begin(), sizes.end());
+  }
+  return sum;
 }
 
 bool scatters(const RunConfig& run, const Workload& work) {
   return run.parallel.offload || run.parallel.mesh(work.ranks).shard > 1;
 }
 
+int64_t most_rows(const RunConfig& run, const Workload& work) {
+  return ceil_div(run.train.batch_size.value(), run.parallel.mesh(work.ranks).data_ranks());
+}
+
 /// What does not depend on the size of a pass.
 MemoryEstimate resting_memory(const RunConfig& run, const Workload& work) {
-  const auto shards = static_cast<double>(run.parallel.mesh(work.ranks).shard);
-  const auto weight_bytes = static_cast<int64_t>(c10::elementSize(run.weight_type()));
-  const bool copies = compute_bytes(run) != weight_bytes && !scatters(run, work);
-  const auto units = unit_bytes(run, work);
-  MemoryEstimate memory{
-      .weights = static_cast<double>(params::parameter_count(work.units) *
-                                     (weight_bytes + (copies ? 2 : 0))) /
-                 shards,
-      .gradients = sum_of_largest(units, &UnitBytes::gradient, units.size()) / shards,
-      .program = work.device.is_cpu() ? kProgramBytes + (work.ranks > 1 ? kMpiBytes : 0)
-                                      : kGpuContextBytes};
+  MemoryEstimate memory{.program = work.device.is_cpu()
+                                       ? kProgramBytes + (work.ranks > 1 ? kMpiBytes : 0)
+                                       : kGpuContextBytes};
+  for (const UnitBytes& unit : unit_bytes(run, work)) {
+    memory.weights += unit.weights / static_cast<double>(unit.mesh.pieces());
+    memory.gradients += unit.gradient / static_cast<double>(unit.mesh.pieces());
+  }
+  const parallel::Mesh mesh = run.parallel.mesh(work.ranks);
   std::map<int64_t, double> owned;
   double most_owned = 0;
-  for_each_state(run, work, [&](const optim::StateSpec& state, std::optional<int64_t> owner) {
-    if (owner) {
-      most_owned = std::max(most_owned, owned[*owner] += bytes_of(state, run));
-    } else {
-      memory.optimizer += bytes_of(state, run) / shards;
-    }
-  });
+  for_each_state(run, work,
+                 [&](const optim::StateSpec& state, const optim::Subject& subject,
+                     const params::ParameterSpec* member) {
+                   if (member == nullptr) {
+                     most_owned =
+                         std::max(most_owned, owned[subject.owner] += bytes_of(state, run));
+                   } else {
+                     memory.optimizer += bytes_of(state, run) * kept_share(*member, mesh);
+                   }
+                 });
   memory.optimizer += most_owned;
   if (work.device.is_cpu()) return memory;
   if (run.parallel.offload) {
@@ -133,7 +146,7 @@ std::string advice(const RunConfig& run, const Workload& work) {
     }
     if (layout.mesh(work.ranks).replicate > 1) {
       layout.replicate.reset();
-      layout.shard = work.ranks;
+      layout.shard = work.ranks / layout.tensor;
     } else if (scatters(open, work) &&
                (!layout.reshard || layout.reduce == parallel::Reduce::kStep)) {
       layout.reshard = true;
@@ -155,29 +168,63 @@ std::string advice(const RunConfig& run, const Workload& work) {
 
 }  // namespace
 
+int64_t compute_bytes(const RunConfig& run) {
+  const auto precision = run.runtime.precision;
+  return precision == ops::Precision::kBf16 || precision == ops::Precision::kBf16Mixed ? 2 : 4;
+}
+
 std::vector<UnitBytes> unit_bytes(const RunConfig& run, const Workload& work) {
   const auto weight_bytes = static_cast<int64_t>(c10::elementSize(run.weight_type()));
+  const bool one_type = compute_bytes(run) == weight_bytes;
+  const auto bytes = [&](int64_t wide, int64_t narrow = 0) {
+    return static_cast<double>(wide * weight_bytes + narrow * compute_bytes(run));
+  };
   std::vector<UnitBytes> all;
-  for (const auto& unit : work.units) {
-    const auto [wide, narrow] = params::readings_of(unit, compute_bytes(run) == weight_bytes);
-    int64_t trained = 0;
-    for (const auto& range : params::trained_ranges(unit, work.frozen)) trained += range.size;
-    all.push_back({static_cast<double>(wide.size * weight_bytes + narrow.size * compute_bytes(run)),
-                   static_cast<double>(trained * weight_bytes)});
+  for (const auto& whole : work.units) {
+    const params::Kind kind = params::kind_of(whole);
+    const parallel::Mesh mesh = params::mesh_for(kind, run.parallel.mesh(work.ranks));
+    const auto unit = params::local_unit(whole, mesh, mesh.tensor - 1, /*member=*/0);
+    const int64_t size = params::element_count(unit);
+    const auto [wide, narrow] = params::readings_of(unit, one_type);
+    const bool gathers = run.parallel.offload || mesh.pieces() > 1;
+    UnitBytes& own =
+        all.emplace_back(UnitBytes{kind, mesh, bytes(size, gathers || one_type ? 0 : size),
+                                   gathers ? bytes(wide.size, narrow.size) : 0});
+    for (const auto& range : params::trained_ranges(unit, work.frozen))
+      own.gradient += bytes(range.size);
+    for (const auto& spec : whole) {
+      const bool is_summed = spec.is_trained(work.frozen) && params::has_copies(spec, mesh.tensor);
+      if (is_summed && params::member_with(spec, mesh) == 0) own.copied += bytes(spec.size());
+    }
   }
   return all;
 }
 
 std::map<std::string, double> state_bytes(const RunConfig& run, const Workload& work) {
   std::map<std::string, double> by_kind;
-  for_each_state(run, work, [&](const optim::StateSpec& state, std::optional<int64_t> /*owner*/) {
-    by_kind[state.name.substr(0, state.name.find_first_of(".0123456789"))] += bytes_of(state, run);
-  });
+  for_each_state(
+      run, work,
+      [&](const optim::StateSpec& state, const auto& /*subject*/, const auto& /*member*/) {
+        by_kind[state.name.substr(0, state.name.find_first_of(".0123456789"))] +=
+            bytes_of(state, run);
+      });
   return by_kind;
 }
 
-int64_t passes_of(const RunConfig& run, int64_t ranks) {
-  return ceil_div(ceil_div(run.train.batch_size.value(), ranks), run.train.micro_batch.value());
+model::MeanDepth expected_depth(const RunConfig& run, const Workload& work, int64_t step) {
+  if (!work.shape.loop) return {};
+  return run.recurrence.expected(run.recurrence.targets(step, run.train.steps.value()));
+}
+
+int64_t passes_of(const RunConfig& run, const Workload& work) {
+  return ceil_div(most_rows(run, work), run.train.micro_batch.value());
+}
+
+bool looks_ahead(const RunConfig& run, const Workload& work) {
+  const bool several = passes_of(run, work) > 1 ||
+                       (work.shape.loop && run.recurrence.draws > 1 && run.train.batch_size > 1);
+  return several && work.shape.experts &&
+         run.train.balance.looks_ahead(work.shape.experts->aux_weight);
 }
 
 bool fits_well(const MemoryEstimate& memory, const Workload& work) {
@@ -190,7 +237,7 @@ MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
   MemoryEstimate memory = resting_memory(run, work);
   const auto units = unit_bytes(run, work);
   const int64_t seq_len = train.seq_len.value();
-  const int64_t batch = ceil_div(train.batch_size.value(), work.ranks);
+  const int64_t batch = most_rows(run, work);
   model::PassSize pass{
       .loss_chunk = train.loss_chunk.value_or(ops::default_loss_chunk(shape.vocab, work.device)),
       .element_bytes = compute_bytes(run),
@@ -198,6 +245,7 @@ MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
       .portable = !work.device.is_cpu() || run.runtime.kernels == ops::Kernels::kPortable,
       .graded_iterations =
           shape.loop ? std::min(run.recurrence.mean.value(), run.recurrence.backprop.value()) : 1,
+      .mesh = run.parallel.mesh(work.ranks),
   };
   const auto fits = [&](int64_t rows) {
     pass.tokens = rows * seq_len;

@@ -31,18 +31,30 @@ struct MemoryEstimate {
   }
 };
 
-/// The bytes of a unit's whole weights as ops read them, and of its whole gradient.
+/// Of a unit as one member of the tensor and expert groups has it.
 struct UnitBytes {
-  double gathered;
+  params::Kind kind;
+  parallel::Mesh mesh;  // as that kind sees it
+  double weights;       // as they are kept, before sharding
+  double gathered;      // as ops read them; 0 if they are never gathered
   double gradient;
+  double copied;  // the whole gradients that the tensor group sums
 };
 std::vector<UnitBytes> unit_bytes(const RunConfig& run, const Workload& work);
+
+/// Of an element in the compute type.
+int64_t compute_bytes(const RunConfig& run);
 
 /// The optimizer's state over all ranks, by its name up to any dot or number.
 std::map<std::string, double> state_bytes(const RunConfig& run, const Workload& work);
 
+/// Of a recurrent model in that step.
+model::MeanDepth expected_depth(const RunConfig& run, const Workload& work, int64_t step);
+
 /// Of the rank with the most rows, once the micro-batch is chosen.
-int64_t passes_of(const RunConfig& run, int64_t ranks);
+int64_t passes_of(const RunConfig& run, const Workload& work);
+/// Whether each of them is made twice, the first time only to count the experts' tokens.
+bool looks_ahead(const RunConfig& run, const Workload& work);
 
 /// Chooses the micro-batch, recomputation and the loss chunk where they are auto: the fastest that
 /// fit, or else the leanest.

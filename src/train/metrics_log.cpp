@@ -103,8 +103,9 @@ Json MetricsLog::cost_fields() {
 }
 
 Json MetricsLog::padding_fields() const {
-  const auto all =
-      parallel::world().share({totals_.rows, totals_.lengths, totals_.squared_lengths});
+  const auto all = parallel::world()
+                       .share({totals_.rows, totals_.lengths, totals_.squared_lengths})
+                       .every(plan_->mesh().tensor);
   const double rows = all.sum(0);
   const double mean = all.sum(1) / rows;
   const double spread = std::max(all.sum(2) - all.sum(1) * mean, 0.0);

@@ -8,6 +8,7 @@ void append_row(const data::Batch& from, int64_t row, data::Batch& to) {
     const auto first = (from.*part).begin() + row * from.length;
     (to.*part).insert((to.*part).end(), first, first + from.length);
   }
+  if (!from.filled.empty()) to.filled.push_back(from.filled[row]);
   ++to.rows;
 }
 

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "config/changes.h"
 #include "data/catalog.h"
+#include "model/layout.h"
 #include "parallel/world.h"
 #include "train/defaults.h"
 #include "train/model_plan.h"
@@ -91,10 +92,12 @@ void check_keys_agree(const Plan& plan) {
 }
 
 void warn_of_idle_keys(const RunConfig& run, int64_t ranks) {
-  run.parallel.warn_of_idle_keys(run.parallel.mesh(ranks));
-  if (run.train.batch_size < ranks) {
+  const parallel::Mesh mesh = run.parallel.mesh(ranks);
+  run.parallel.warn_of_idle_keys(mesh);
+  if (run.train.batch_size < mesh.data_ranks()) {
     console::warn(fmt::format("train.batch_size is {}, so {} of the {} ranks get no row",
-                              *run.train.batch_size, ranks - *run.train.batch_size, ranks));
+                              *run.train.batch_size, ranks - *run.train.batch_size * mesh.tensor,
+                              ranks));
   }
   for (const auto& key : config::changed_keys(run.profile)) {
     if (run.profile.every == 0 && key != "memory") {
@@ -128,7 +131,7 @@ void settle_training(Plan& plan) {
   std::vector<params::ParameterSpec> trained;
   for (const auto& unit : work.units) {
     std::ranges::copy_if(unit, std::back_inserter(trained),
-                         [&](const auto& spec) { return !work.frozen.contains(spec.name); });
+                         [&](const auto& spec) { return spec.is_trained(work.frozen); });
   }
   if (work.shape.lora) {
     plan.findings[kAdapterBase] = plan.source.value().name();
@@ -196,6 +199,7 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
   Workload& work = plan.work = {
       .device = plan.runtime.device, .ranks = site.ranks, .available = plan.runtime.memory_bytes};
   settle_model(settings.root(), plan);
+  model::check_layout(work.shape, plan.mesh());
   // Weights that are here are checked at once, and others are fetched last.
   const bool uses_weights = run.model.from && site.uses_source_weights;
   const bool has_weights = uses_weights && plan.source.value().has_fetched_weights();
@@ -234,7 +238,7 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
 
 data::Dealing Plan::dealing() const {
   return {config.train.batch_size.value(), config.train.micro_batch.value(),
-          parallel::world().rank(), work.ranks};
+          parallel::world().rank() / mesh().tensor, mesh().data_ranks()};
 }
 
 const Phase& Plan::phase_at(int64_t step) const {
@@ -242,10 +246,15 @@ const Phase& Plan::phase_at(int64_t step) const {
 }
 
 model::TokenFlops Plan::token_flops(int64_t step) const {
-  const model::RecurrenceConfig& keys = config.recurrence;
-  const auto depth =
-      work.shape.loop ? keys.expected(keys.targets(step, steps())) : model::MeanDepth();
+  const model::MeanDepth depth = expected_depth(config, work, step);
   return phase_at(step).flops.total(depth.iterations, depth.graded);
+}
+
+double Plan::look_ahead_flops() const {
+  if (!looks_ahead(config, work)) return 0;
+  const model::PassFlops& flops = phases.back().flops;
+  return flops.routing.full() +
+         expected_depth(config, work, steps()).iterations * flops.constant.full();
 }
 
 void Plan::require_memory() const { train::require_memory(config, memory, work); }

@@ -70,6 +70,8 @@ struct Plan {
   }
   /// Of training on one token in that step, at the depth that is to be expected.
   model::TokenFlops token_flops(int64_t step) const;
+  /// What the last step spends on a token besides, to count the experts' tokens ahead.
+  double look_ahead_flops() const;
   /// An InputError, with settings that would fit, if the device has too little memory.
   void require_memory() const;
 

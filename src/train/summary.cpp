@@ -25,10 +25,15 @@ std::string model_line(const Plan& plan) {
       shape.loop ? fmt::format("{} + {} in a loop + {}", shape.loop->first,
                                shape.loop->end - shape.loop->first, shape.depth() - shape.loop->end)
                  : std::to_string(shape.depth());
-  return fmt::format("model    {}, {} parameters: depth {}, width {}, heads {}, vocabulary {}; {}",
-                     model.arch, counted(params::parameter_count(plan.work.units)), depth,
-                     shape.width, shape.heads, shape.vocab,
-                     model.from ? "from " + model.from->source : "fresh weights");
+  const auto experts = shape.experts
+                           ? fmt::format(", {} of {} experts, {} parameters active",
+                                         shape.experts->router.active, shape.experts->count,
+                                         counted(model::active_parameters(shape, plan.work.units)))
+                           : "";
+  return fmt::format(
+      "model    {}, {} parameters: depth {}, width {}, heads {}, vocabulary {}{}; {}", model.arch,
+      counted(params::parameter_count(plan.work.units)), depth, shape.width, shape.heads,
+      shape.vocab, experts, model.from ? "from " + model.from->source : "fresh weights");
 }
 
 /// Those that differ only in their block's number stand for each other.
@@ -82,8 +87,12 @@ std::string optimizer_line(const Plan& plan) {
 }
 
 std::string layout_line(const Plan& plan) {
-  return fmt::format("ranks    {} of {}; each takes {} at a time, and sends {} a step",
-                     plural(plan.mesh().replicate, "replica"), plural(plan.mesh().shard, "shard"),
+  const parallel::Mesh mesh = plan.mesh();
+  std::string groups;
+  if (mesh.tensor > 1) groups += fmt::format(", layers split {} ways", mesh.tensor);
+  if (mesh.expert > 1) groups += fmt::format(", experts {} ways", mesh.expert);
+  return fmt::format("ranks    {} of {}{}; each takes {} at a time, and sends {} a step",
+                     plural(mesh.replicate, "replica"), plural(mesh.shard, "shard"), groups,
                      plural(plan.config.train.micro_batch.value(), "row"),
                      format_bytes(sent_bytes(plan.config, plan.work)));
 }
@@ -120,6 +129,12 @@ std::string Plan::summary() const {
   for (const auto& line : tasks.summary()) lines.push_back("task     " + line);
   lines.push_back(length_line(*this));
   lines.push_back(optimizer_line(*this));
+  if (const double more = look_ahead_flops(); more > 0) {
+    lines.push_back(
+        fmt::format("balance  counting the experts' tokens ahead adds {:.0f}% to a step's FLOPs; "
+                    "one micro-batch or\n         train.router_aux_scope=row avoids it",
+                    100 * more / token_flops(steps()).full()));
+  }
   if (work.ranks > 1) lines.push_back(layout_line(*this));
   lines.push_back(machine_line(*this));
   std::string choices;

@@ -34,19 +34,19 @@ at::Tensor histogram(const at::Tensor& flat, double low, double high) {
   return counts;
 }
 
-/// Of whole tensors, from the parts that this rank keeps.
+/// Of whole tensors, from the parts that this rank counts.
 std::vector<Json> describe(const ops::Tensors& parts, const Trainer& trainer) {
-  const parallel::Groups& groups = trainer.model.store().options().groups;
+  parallel::Group& ranks = *trainer.model.store().options().groups.all;
   ops::Tensors own;
   for (const auto& part : parts) own.push_back(extremes_of(part));
   const auto extremes = at::stack(own).cpu();
-  groups.shard->all_reduce(extremes.view(-1), parallel::Reduction::kMax).wait();
+  ranks.all_reduce(extremes.view(-1), parallel::Reduction::kMax).wait();
   const auto* ends = extremes.const_data_ptr<double>();
   for (size_t index = 0; index < parts.size(); ++index) {
     own[index] = histogram(parts[index], -ends[2 * index], ends[2 * index + 1]);
   }
-  const auto counts = optim::summed_over_shards(at::stack(own), groups);
-  const auto squares = optim::squared_norms(parts, groups, trainer.optimizer.ops());
+  const auto counts = optim::summed_over(at::stack(own), ranks);
+  const auto squares = optim::squared_norms(parts, ranks, trainer.optimizer.ops());
 
   std::vector<Json> described;
   for (size_t index = 0; index < parts.size(); ++index) {
@@ -78,7 +78,8 @@ class TensorStats final : public Observer {
     for (const auto& parameter : trainer.model.store().parameters()) {
       if (!parameter.is_trained()) continue;
       names.push_back(parameter.spec.name);
-      parts.insert(parts.end(), {parameter.kept.master, parameter.kept.grad});
+      parts.insert(parts.end(), {parameter.counted_part(parameter.kept.master),
+                                 parameter.counted_part(parameter.kept.grad)});
     }
     const auto described = describe(parts, trainer);
     for (size_t index = 0; journal_ && index < names.size(); ++index) {

@@ -16,7 +16,8 @@ namespace ingot::train {
 namespace {
 
 /// From the sums [passes, 2] of this rank's passes, their targets, and those of all ranks.
-StepResult mean_losses(const at::Tensor& sums, const std::vector<double>& counts, double targets) {
+StepResult mean_losses(const at::Tensor& sums, const std::vector<double>& counts, double targets,
+                       const parallel::Mesh& mesh) {
   const auto parts = sums.accessor<double, 2>();
   std::vector<double> own{0, 0, std::nan("")};
   for (int64_t pass = 0; pass < std::ssize(counts); ++pass) {
@@ -24,7 +25,7 @@ StepResult mean_losses(const at::Tensor& sums, const std::vector<double>& counts
     own[1] += parts[pass][1];
     own[2] = std::fmax(own[2], parts[pass][0] / counts[pass]);
   }
-  const auto all = parallel::world().share(own);
+  const auto all = parallel::world().share(own).every(mesh.tensor);
   return {.loss = all.sum(0) / targets,
           .loss_max = all.max(2),
           .z_loss = all.sum(1) / targets,
@@ -106,13 +107,14 @@ std::vector<model::Depth> Trainer::draw_depths(int64_t step) const {
 }
 
 StepResult Trainer::find_gradients(const data::Portion& rows, int64_t step,
-                                   const std::vector<model::Depth>& depths) {
+                                   const std::vector<model::Depth>& depths,
+                                   model::Balance* balance) {
   const RunConfig& run = plan_->config;
   auto by_draw = micro_batches_by_draw(rows.batches, plan_->dealing(), std::ssize(depths));
   std::vector<double> own{0};  // the targets, then the passes of each draw
   for (const auto& batch : rows.batches) own[0] += static_cast<double>(batch.counted_targets());
   for (const auto& passes : by_draw) own.push_back(static_cast<double>(passes.size()));
-  const auto load = parallel::world().share(own);
+  const auto load = parallel::world().share(own).every(plan_->mesh().tensor);
   std::optional<model::ActivationSizes> sizes;
   if (run.log.activations && (step % run.log.every == 0 || step == plan_->steps())) sizes.emplace();
   // Each micro-batch is weighted by the targets of the whole step, so gradients simply add up.
@@ -120,26 +122,41 @@ StepResult Trainer::find_gradients(const data::Portion& rows, int64_t step,
                                     .z_loss = run.train.z_loss,
                                     .chunk = run.train.loss_chunk.value()},
                            .recompute = run.train.recompute.value(),
-                           .sizes = sizes ? &*sizes : nullptr};
+                           .balance = balance};
   model.store().drop_gradients();
   const Random noise = Random(run.seed, "rows").fork(step);
-  ops::Tensors sums;
-  std::vector<double> counts;
+  size_t passes = 0;
   for (size_t draw = 0; draw < depths.size(); ++draw) {
     // A rank with fewer passes than another makes up for them with empty ones.
     by_draw[draw].resize(static_cast<size_t>(load.max(draw + 1)));
-    training.depth = depths[draw];
-    for (const MicroBatch& pass : by_draw[draw]) {
-      training.last_pass = &pass == &by_draw[draw].back() && draw + 1 == depths.size();
-      training.row_noise.clear();
-      for (const int64_t row : pass.rows) training.row_noise.push_back(noise.fork(row));
-      sums.push_back(model.accumulate(pass.batch, training));
-      counts.push_back(static_cast<double>(pass.batch.counted_targets()));
-    }
+    passes += by_draw[draw].size();
   }
+  const auto for_each_pass = [&](const std::function<void(const data::Batch&)>& visit) {
+    size_t left = passes;
+    for (size_t draw = 0; draw < depths.size(); ++draw) {
+      training.depth = depths[draw];
+      for (const MicroBatch& pass : by_draw[draw]) {
+        training.last_pass = --left == 0;
+        training.sizes = sizes && !pass.rows.empty() ? &*sizes : nullptr;
+        training.row_noise.clear();
+        for (const int64_t row : pass.rows) training.row_noise.push_back(noise.fork(row));
+        visit(pass.batch);
+      }
+    }
+  };
+  if (balance != nullptr && balance->looks_ahead() && passes > 1) {
+    for_each_pass([&](const data::Batch& batch) { model.look_ahead(batch, training); });
+  }
+  ops::Tensors sums;
+  std::vector<double> counts;
+  for_each_pass([&](const data::Batch& batch) {
+    sums.push_back(model.accumulate(batch, training));
+    counts.push_back(static_cast<double>(batch.counted_targets()));
+  });
   // The step waits for a GPU only here, so the update runs while the next rows are read.
-  StepResult result = mean_losses(at::stack(sums).cpu(), counts, load.sum(0));
+  StepResult result = mean_losses(at::stack(sums).cpu(), counts, load.sum(0), plan_->mesh());
   if (sizes) result.fields = mean_sizes(*sizes);
+  if (balance != nullptr) result.fields.update(balance->metrics());
   if (run.train.window) result.fields["window"] = run.train.window->size(step);
   return result;
 }
@@ -170,7 +187,10 @@ StepResult Trainer::step(const data::Portion& rows, const std::function<void()>&
   const Stopwatch clock;
   enter(step);
   const auto depths = draw_depths(step);
-  StepResult result = find_gradients(rows, step, depths);
+  std::optional<model::Balance> balance;
+  if (model.shape().experts)
+    balance.emplace(model.shape(), model.store(), run.train.balance, run.train.batch_size.value());
+  StepResult result = find_gradients(rows, step, depths, balance ? &*balance : nullptr);
   const double pass_seconds = clock.seconds();
 
   const Activity activity("optimizer");
@@ -190,6 +210,7 @@ StepResult Trainer::step(const data::Portion& rows, const std::function<void()>&
   optim::StepUpdate update{step, step - start, plan_->steps() - start, factor, run.train.clip};
   if (plan_->work.shape.loop) account_for_loop(depths, update, result);
   optimizer.apply(update, gradients);
+  if (balance) balance->move_biases();
 
   result.grad_norm = gradients.norm;
   result.clip_factor = update.clip_factor(gradients.norm);
@@ -210,8 +231,9 @@ StepResult Trainer::step(const data::Portion& rows, const std::function<void()>&
 
 std::vector<double> Trainer::squared_weight_norms() const {
   ops::Tensors parts;
-  for (const auto& parameter : model.store().parameters()) parts.push_back(parameter.kept.master);
-  return optim::squared_norms(parts, model.store().options().groups, optimizer.ops());
+  for (const auto& parameter : model.store().parameters())
+    parts.push_back(parameter.counted_part(parameter.kept.master));
+  return optim::squared_norms(parts, *model.store().options().groups.all, optimizer.ops());
 }
 
 void Trainer::require_finite_weights() const {

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "data/loader.h"
+#include "model/balance.h"
 #include "model/decoder.h"
 #include "optim/optimizer.h"
 #include "train/plan.h"
@@ -72,7 +73,7 @@ class Trainer {
   /// One for each draw; a model that is not recurrent has one.
   std::vector<model::Depth> draw_depths(int64_t step) const;
   StepResult find_gradients(const data::Portion& rows, int64_t step,
-                            const std::vector<model::Depth>& depths);
+                            const std::vector<model::Depth>& depths, model::Balance* balance);
   /// Adds a recurrent model's metrics, and throttles its loop.
   void account_for_loop(const std::vector<model::Depth>& depths, optim::StepUpdate& update,
                         StepResult& result) const;

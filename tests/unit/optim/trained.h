@@ -44,7 +44,8 @@ struct Trained {
 
   optim::GradientCheck step(const Gradient& gradient, double rate_factor = 1, double clip = 0) {
     store.unit(0).hold_gradient();
-    for (const auto& [spec, unit, offset, cuts, first, kept] : store.parameters()) {
+    for (const params::Parameter& parameter : store.parameters()) {
+      const auto& [spec, kept] = std::tie(parameter.spec, parameter.kept);
       kept.grad.view(spec.shape).copy_(gradient(spec, kept.master.view(spec.shape)));
     }
     auto check = optimizer.check_gradients();
