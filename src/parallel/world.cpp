@@ -6,11 +6,11 @@
 #include <cmath>
 #include <csignal>
 #include <limits>
-#include <map>
 #include <numeric>
 
 #include "base/activity.h"
 #include "base/console.h"
+#include "parallel/groups.h"
 #include "parallel/mpi/collectives.h"
 #include "parallel/mpi/launch.h"
 #include "parallel/mpi/watch.h"
@@ -94,32 +94,9 @@ int64_t World::sent_bytes() const { return watch_ == nullptr ? 0 : watch_->couri
 Groups World::groups(const Mesh& mesh) {
   TORCH_CHECK(mesh.ranks() == size(), "a mesh of ", mesh.ranks(), " ranks in a world of ", size());
   if (size() == 1) return {};
-  // The ranks for which `key` gives the same as for this one. Equal groups are one object.
-  std::map<std::vector<int>, std::shared_ptr<Group>> made{{ranks_below(size()), all_}};
-  const auto alike = [&](const auto& key) {
-    auto ranks = ranks_below(size());
-    std::erase_if(ranks, [&](int other) { return key(other) != key(rank()); });
-    std::shared_ptr<Group>& group = made[ranks];
-    if (!group) group = make_mpi_group(*watch_, ranks);
-    return group;
-  };
-  const auto along = [&](const Mesh& seen, int64_t Place::* axis) {
-    return alike([&](int other) {
-      Place place = seen.place(other);
-      place.*axis = 0;
-      return place;
-    });
-  };
-  const Mesh dense{mesh.replicate, mesh.shard, mesh.tensor};
-  return groups_.emplace_back(Groups{
-      .mesh = mesh,
-      .all = all_,
-      .data = alike([&](int other) { return other % mesh.tensor; }),
-      .tensor = along(mesh, &Place::part),
-      .expert = along(mesh, &Place::member),
-      .dense = {along(dense, &Place::piece), along(dense, &Place::replica)},
-      .of_experts = {along(mesh, &Place::piece), along(mesh, &Place::replica)},
-  });
+  return groups_.emplace_back(make_groups(mesh, rank(), [&](const std::vector<int>& ranks) {
+    return std::ssize(ranks) == size() ? all_ : make_mpi_group(*watch_, ranks);
+  }));
 }
 
 Table World::share(const std::vector<double>& numbers) {
