@@ -23,6 +23,7 @@ namespace {
 
 constexpr const char* kHead = "lm_head.weight";
 constexpr const char* kHeadBias = "lm_head.bias";
+constexpr const char* kPredictionBlocks = "num_nextn_predict_layers";
 
 /// The tensors that have a row for each token.
 struct VocabularyTensors {
@@ -69,6 +70,18 @@ VocabularyTensors find_vocabulary(const model::WeightFiles& files, const Json& f
     files.file(name).require(name, at::IntArrayRef(shape).slice(0, name == kHeadBias ? 1 : 2));
   }
   return found;
+}
+
+/// What the tensors of the blocks that predict further tokens start with. They have their own rows
+/// for the old tokens, and ingot does not use them.
+std::vector<std::string> prediction_prefixes(const Json& fields) {
+  const Json depth = fields.value("num_hidden_layers", Json());
+  const Json more = fields.value(kPredictionBlocks, Json());
+  std::vector<std::string> prefixes;
+  if (!depth.is_number_unsigned() || !more.is_number_unsigned()) return prefixes;
+  for (size_t block = 0; block < std::min<size_t>(more.get<size_t>(), 64); ++block)
+    prefixes.push_back(fmt::format("model.layers.{}.", depth.get<size_t>() + block));
+  return prefixes;
 }
 
 void write_swapped_weights(const model::WeightFiles& files, const VocabularyTensors& vocabulary,
@@ -148,6 +161,7 @@ void write_swapped_configs(const model::ModelFolder& folder, const Lexicon& targ
   Json fields = with_new_ids(folder.fields(), target);
   fields["vocab_size"] = rows;
   if (fields.contains("padded_vocab_size")) fields["padded_vocab_size"] = rows;
+  if (fields.contains(kPredictionBlocks)) fields[kPredictionBlocks] = 0;
   fields.erase("_name_or_path");
   write_swapped_code(folder, fields, out);
   OutputFile(out / model::kConfigFile).write(json_page(fields));
@@ -180,8 +194,11 @@ SwapCounts swap_tokenizer(model::ModelFolder folder, const text::Tokenizer& sour
   SwapCounts counts{.tokens = target->size(),
                     .vocab_size = round_up(target->size(), config.pad_to)};
   params::NamedTensors shapes;
+  const auto dropped = prediction_prefixes(folder.fields());
   for (const auto& name : files.names()) {
     if (vocabulary.drops_head && name == kHead) continue;
+    if (std::ranges::any_of(dropped, [&](const auto& start) { return name.starts_with(start); }))
+      continue;
     const at::Tensor meta = files.meta(name);
     auto shape = meta.sizes().vec();
     if (vocabulary.labels.contains(name)) shape[0] = counts.vocab_size;

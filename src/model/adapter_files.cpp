@@ -11,10 +11,20 @@ namespace {
 
 constexpr std::string_view kPeftPrefix = "base_model.model.";
 
+/// peft finds stacked experts under a name without the expert's number.
+std::string without_expert_number(std::string module) {
+  if (!is_of_routed_expert(module)) return module;
+  const size_t end = module.rfind('.');
+  const size_t start = module.rfind('.', end - 1);
+  return module.erase(start, end - start);
+}
+
 Json adapter_config(const AdapterToSave& adapter, const params::NamedTensors& tensors) {
   std::set<std::string> modules;
   for (const auto& [name, values] : tensors) {
-    if (is_adapter(name)) modules.insert(module_of(name).substr(kPeftPrefix.size()));
+    if (!is_adapter(name)) continue;
+    const auto module = module_of(name).substr(kPeftPrefix.size());
+    modules.insert(adapter.base_stacks_experts ? without_expert_number(module) : module);
   }
   const size_t at =
       fs::path(adapter.base).is_absolute() ? std::string::npos : adapter.base.find('@');

@@ -13,6 +13,7 @@ struct AdapterToSave {
   std::string base;  // a path, or a hub id with or without a revision
   LoraShape lora;
   std::vector<std::string> also_trained;  // tensors of the base
+  bool base_stacks_experts = false;       // in one module, as the classes of transformers do
 };
 
 /// The tensors of its weights file, in fp32. Every rank calls it, and only one gets their values.

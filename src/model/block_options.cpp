@@ -76,8 +76,8 @@ void BlockOptions::apply(Shape& shape, std::optional<NormPosition> fixed_norms) 
 
 void TrainingOptions::describe(config::Keys& key) {
   key("init", init,
-      "Deviations of fresh matrices: normal takes initializer_range; the others follow from the "
-      "width and the depth.");
+      "Deviations of fresh matrices: normal and deepseek start from initializer_range; the others "
+      "follow from the width and the depth.");
   key("init_cutoff", init_cutoff, "Draw a fresh value again if it is beyond this many deviations.")
       .at_least(0.1);
   key("init_zero_outputs", init_zero_outputs,
@@ -91,11 +91,18 @@ void TrainingOptions::describe(config::Keys& key) {
 void TrainingOptions::apply(Shape& shape, double initializer_range, int64_t blocks_run) const {
   const auto root = [](int64_t n) { return std::sqrt(static_cast<double>(n)); };
   InitShape& fresh = shape.init;
-  fresh.usual = init == InitKind::kNormal ? initializer_range : root(2) / root(5 * shape.width);
+  fresh.usual = uses_initializer_range() ? initializer_range : root(2) / root(5 * shape.width);
   fresh.head = fresh.attention_out = fresh.mlp_out = fresh.usual;
   if (init == InitKind::kSmall) {
-    fresh.attention_out = 2 / (static_cast<double>(blocks_run) * root(shape.width_of(kQuery)));
+    const int64_t values = shape.heads * (shape.latent ? shape.latent->value_dim : shape.head_dim);
+    fresh.attention_out = 2 / (static_cast<double>(blocks_run) * root(values));
     fresh.mlp_out = 2 / (static_cast<double>(blocks_run) * root(shape.mlp_width));
+  } else if (init == InitKind::kDeepseek) {
+    fresh.head = 1 / root(shape.width);
+    fresh.head_cutoff = init_cutoff.value_or(3);
+    // As a head, an embedding of deviation 1 would give logits as large as the root of the width.
+    fresh.embedding = shape.tied ? fresh.head : 1;
+    fresh.by_depth = true;
   } else if (init == InitKind::kHuginn || shape.naming == Naming::kGpt2) {
     fresh.attention_out = fresh.mlp_out = fresh.usual / root(2 * blocks_run);
   }

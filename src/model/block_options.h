@@ -40,10 +40,10 @@ struct BlockOptions {
   void apply(Shape& shape, std::optional<NormPosition> fixed_norms);
 };
 
-enum class InitKind { kNormal, kSmall, kHuginn };
+enum class InitKind { kNormal, kSmall, kHuginn, kDeepseek };
 
 inline std::vector<std::string> spellings(InitKind /*tag*/) {
-  return {"normal", "small", "huginn"};
+  return {"normal", "small", "huginn", "deepseek"};
 }
 
 /// The keys that only training sees: how weights start, and dropout.
@@ -56,6 +56,9 @@ struct TrainingOptions {
 
   void describe(config::Keys& key);
 
+  bool uses_initializer_range() const {
+    return init == InitKind::kNormal || init == InitKind::kDeepseek;
+  }
   /// `blocks_run` counts a recurrent model's core as often as it runs.
   void apply(Shape& shape, double initializer_range, int64_t blocks_run) const;
 };

@@ -17,10 +17,10 @@ const Json& fixed_fields() {
   static const Json fields{{"add_cross_attention", false},
                            {"is_causal", true},
                            {"is_encoder_decoder", false},
-                           {"partial_rotary_factor", 1},
+                           {"moe_layer_freq", 1},
                            {"pruned_heads", Json::object()},
-                           {"quantization_config", nullptr},
                            {"rope_interleaved", false},
+                           {"topk_method", "noaux_tc"},
                            {"use_bidirectional_attention", false},
                            {"use_mrope", false},
                            {"injection_type", "linear"},
@@ -41,9 +41,33 @@ void refuse_unimplemented(const Json& fields, const std::string& place) {
          .key = name,
          .cause = fmt::format("{} changes what the model computes, and is not implemented",
                               value.dump().substr(0, 100)),
-         .fix = only.is_null() ? "use the weights as they were before quantization"
-                               : fmt::format("use a model in which it is {}", only.dump())});
+         .fix = fmt::format("use a model in which it is {}", only.dump())});
   }
+}
+
+void refuse_quantized(const Json& fields, const std::string& place) {
+  const Json settings = fields.value("quantization_config", Json());
+  if (settings.is_null()) return;
+  const Json method = settings.is_object() ? settings.value("quant_method", Json()) : Json();
+  throw InputError(
+      {.place = place,
+       .key = "quantization_config",
+       .cause = fmt::format("the weights are quantized{}, and ingot reads only fp32, bf16 and fp16",
+                            method.is_string() ? " with " + method.get<std::string>() : ""),
+       .fix = "use a copy in one of those types, without this field"});
+}
+
+/// Its class would turn whole heads, where other readers of the field would not.
+void refuse_partial_rotary(const Value& fields, const Family& family) {
+  const Value* share = fields.find("partial_rotary_factor");
+  if (share == nullptr || share->kind == Value::Kind::kNull || config::as_number(*share) == 1 ||
+      family.owns("partial_rotary_factor")) {
+    return;
+  }
+  throw InputError({.place = share->origin.place,
+                    .key = "partial_rotary_factor",
+                    .cause = fmt::format("{} does not implement it", family.class_name),
+                    .fix = "remove the field, and set model.partial_rotary_factor if you mean it"});
 }
 
 const Family& family_in(const Json& fields, const std::string& place) {
@@ -68,13 +92,43 @@ std::optional<Value> take(Value& map, const std::string& name) {
   return value;
 }
 
+/// Unless `key` was set later.
+void put_respelled(Value& map, const std::string& key, const std::optional<Value>& value) {
+  const Value* rival = map.find(key);
+  if (value && (rival == nullptr || rival->origin.order <= value->origin.order)) map[key] = *value;
+}
+
 void rename_fields(Value& map, const Family& family) {
-  for (const auto& [key, field] : family.renames) {
-    const auto value = take(map, field);
-    const Value* rival = map.find(key);
-    if (value && (rival == nullptr || rival->origin.order <= value->origin.order))
-      map[key] = *value;
+  for (const auto& [key, field] : family.renames) put_respelled(map, key, take(map, field));
+  for (const char* field : kExpertCountFields) put_respelled(map, "num_experts", take(map, field));
+}
+
+/// GLM's use_qk_norm.
+void respell_qk_norm(Value& map, const std::string& prefix) {
+  auto value = take(map, "use_qk_norm");
+  if (!value) return;
+  std::optional<bool> is_on;
+  config::Keys key;
+  key("use_qk_norm", is_on, "");
+  auto field = Value::map();
+  field["use_qk_norm"] = *value;
+  key.read(field, prefix);
+  if (!is_on) return;
+  value->text = config::spelling(*is_on ? QkNorm::kHead : QkNorm::kNone);
+  put_respelled(map, "qk_norm", value);
+}
+
+/// transformers 5 keeps this among the rotary settings.
+void hoist_partial_rotary(Value& map) {
+  const std::string share = "partial_rotary_factor";
+  for (const char* name : {"rope_parameters", "rope_scaling"}) {
+    if (map.find(name) != nullptr) put_respelled(map, share, take(map[name], share));
   }
+  const Value* all = map.find(share);
+  const Value* local = map.find("rope_local_scaling." + share);
+  if (local != nullptr &&
+      config::as_number(*local) == (all == nullptr ? 1 : config::as_number(*all)))
+    take(map["rope_local_scaling"], share);
 }
 
 /// Gemma 3 nests one rope for each type of layer.
@@ -94,17 +148,21 @@ void tidy_ropes(Value& map) {
   const Value original = found == nullptr ? Value() : *found;
   for (const char* name : {"rope_scaling", "rope_parameters"}) {
     if (map.find(name) == nullptr || map[name].kind != Value::Kind::kMap) continue;
-    Value& rope = map[name];
-    const Value* share = rope.find("partial_rotary_factor");
-    if (share != nullptr && config::as_number(*share) == 1) take(rope, "partial_rotary_factor");
-    if (original.kind == Value::Kind::kScalar) rope["original_max_position_embeddings"] = original;
+    if (original.kind == Value::Kind::kScalar)
+      map[name]["original_max_position_embeddings"] = original;
   }
 }
 
 /// The fields that are keys, and that count in this family.
 Value keys_among(const Value& fields, const config::Keys& keys, const Family& family) {
-  FamilyKeys some_read;
-  const Value of_some = config::Keys::of(some_read).write();
+  ShapeConfig shape;
+  config::Keys some_read;
+  shape.family.describe(some_read);
+  shape.experts.describe(some_read);
+  shape.latent.describe(some_read);
+  Value of_some = some_read.write();
+  // DeepSeek's own code reads this one, so it counts as a block option does.
+  take(of_some, "scoring_func");
   auto known = Value::map();
   for (const auto& key : keys.list()) {
     const Value* value = fields.find(key.name);
@@ -113,6 +171,8 @@ Value keys_among(const Value& fields, const config::Keys& keys, const Family& fa
       known[key.name] = *value;
     } else if (key.type.ends_with("auto")) {
       known[key.name] = Value::plain("auto");
+    } else if (key.name == "norm_topk_prob" || key.name == "rope_interleave") {
+      known[key.name] = Value::plain("false");  // as transformers takes a null in these
     }
   }
   return known;
@@ -142,13 +202,28 @@ std::optional<std::string> word_at(const Json& fields, const std::string& name,
 
 config::Value respelled(config::Value keys) {
   for (const Family& family : families()) rename_fields(keys, family);
+  respell_qk_norm(keys, "model.");
   split_ropes(keys);
+  hoist_partial_rotary(keys);
   return keys;
+}
+
+std::vector<std::string> fields_beyond_class(const Json& fields, const Family& family) {
+  ShapeConfig shape = ModelConfig::of(family.arch).shape;
+  Json usual = config::to_json(config::Keys::of(shape.options).write());
+  if (shape.experts.is_on()) usual["scoring_func"] = config::spelling(shape.experts.scoring_func);
+  std::vector<std::string> names;
+  for (const auto& [name, value] : usual.items()) {
+    const Json field = fields.value(name, Json());
+    if (!family.owns(name) && !field.is_null() && field != value) names.push_back(name);
+  }
+  return names;
 }
 
 ModelConfig read_config_fields(const Json& fields, const std::string& place, FamilyChoice choice) {
   const Family& family = family_in(fields, place);
   refuse_unimplemented(fields, place);
+  if (!choice.has_fresh_weights) refuse_quantized(fields, place);
   const std::string arch = choice.arch.value_or(family.arch);
   if (family_named(arch).is_preset && !choice.base_model_type) {
     choice.base_model_type =
@@ -162,7 +237,10 @@ ModelConfig read_config_fields(const Json& fields, const std::string& place, Fam
   Value values =
       config::from_json(is_recurrent ? from_published(fields, place, model.loop) : fields, place);
   rename_fields(values, family);
+  if (family.switches_qk_norm) respell_qk_norm(values, "");
   split_ropes(values);
+  hoist_partial_rotary(values);
+  refuse_partial_rotary(values, family);
   tidy_ropes(values);
   // A Python config writes a default here, even for blocks whose norms cannot move.
   if (!model.shape.options.norm_position) take(values, "norm_position");

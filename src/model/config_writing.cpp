@@ -43,8 +43,10 @@ void spell_ropes(const ModelConfig& model, Json& fields) {
     return;
   }
   fields["rope_scaling"] = scaling_fields(shape.rope_scaling);
-  const Json full = fields["rope_parameters"] =
-      rope_parameters(shape.rope_theta, shape.rope_scaling);
+  Json full = rope_parameters(shape.rope_theta, shape.rope_scaling);
+  if (const double share = shape.family.partial_rotary_factor; share != 1)
+    full["partial_rotary_factor"] = share;
+  fields["rope_parameters"] = full;
   const auto local_base = shape.family.rope_local_base_freq;
   if (!local_base && !model.base().gemma_norms) return;
   fields["rope_local_base_freq"] = local_base.value_or(shape.rope_theta);
@@ -73,12 +75,22 @@ FamilyKeys spelled_out(const ModelConfig& model) {
   return keys;
 }
 
+/// All keys of a part that is on. Of one that is off, it may have to be said that it is.
+template <class Part>
+Json part_fields(const Part& part, const Part& usual) {
+  return part.is_on() ? fields_of(part) : unusual_fields(part, usual);
+}
+
 /// The keys that not every class reads.
 Json special_fields(const ModelConfig& model, const Family& saved) {
   const ShapeConfig& shape = model.shape;
-  const ShapeConfig usual = ModelConfig::of(saved.arch, std::nullopt, shape.loop.block).shape;
+  const ShapeConfig usual =
+      ModelConfig::of(saved.arch, model.base().model_type, shape.loop.block).shape;
   Json fields = unusual_fields(shape.training, usual.training);
+  Json parts = part_fields(shape.experts, usual.experts);
+  parts.update(part_fields(shape.latent, usual.latent));
   if (model.is_recurrent()) {
+    fields.update(parts);
     fields.update(unusual_fields(shape.options, usual.options));
     if (!unusual_fields(shape.family, usual.family).empty())
       fields.update(fields_of(spelled_out(model)));
@@ -86,9 +98,15 @@ Json special_fields(const ModelConfig& model, const Family& saved) {
     return fields;
   }
   Json special = fields_of(spelled_out(model));
+  special.update(parts);
   special.update(fields_of(shape.options));
   for (const auto& [name, value] : special.items()) {
     if (saved.owns(name)) fields[name] = value;
+  }
+  if (saved.switches_qk_norm) fields["use_qk_norm"] = shape.options.qk_norm == QkNorm::kHead;
+  if (saved.code.empty() && shape.latent.is_on()) {
+    // DeepSeek's class sizes its rotary table by this field.
+    fields["head_dim"] = shape.latent.qk_rope_head_dim.value();
   }
   if (saved.is_preset || saved.naming == Naming::kGpt2) {
     fields["embedding_dropout"] = shape.training.embedding_dropout;
@@ -109,8 +127,10 @@ void erase_what_ingot_reads(Json& source) {
   const Json keys = fields_of(ShapeConfig());
   for (const auto& [name, value] : keys.items()) source.erase(name);
   for (const auto& [key, field] : family->renames) source.erase(field);
+  for (const char* name : kExpertCountFields) source.erase(name);
   for (const char* name : {"_name_or_path", "transformers_version", "auto_map", "base_model_type",
-                           "mup", "original_max_position_embeddings"}) {
+                           "mup", "original_max_position_embeddings", "use_qk_norm", "qk_head_dim",
+                           "num_mtp_layers", "quantization_config"}) {
     source.erase(name);
   }
 }
@@ -127,6 +147,7 @@ Json write_config_fields(const ModelConfig& model, Json source) {
   shape.describe_common(common);
   fields.update(config::to_json(common.write()));
   fields.update(special_fields(model, saved));
+  fields.update(saved.saved_fields);
   spell_ropes(model, fields);
   if (model.mup.base_width && !saved.code.empty()) fields["mup"] = fields_of(model.mup);
   if (saved.naming == Naming::kGpt2) {

@@ -127,6 +127,83 @@ Family gpt2() {
           .heads_split_width = true};
 }
 
+Family qwen3_moe() {
+  return {.arch = "qwen3_moe",
+          .model_type = "qwen3_moe",
+          .class_name = "Qwen3MoeForCausalLM",
+          .defaults = {{"qk_norm", "head"}, {"num_experts", 8}},
+          .absent_fields = sizes(151936, 2048, 6144, 24, 32, 32768,
+                                 {{"num_key_value_heads", 4},
+                                  {"use_sliding_window", false},
+                                  {"sliding_window", 4096},
+                                  {"num_experts", 128},
+                                  {"num_experts_per_tok", 8},
+                                  {"moe_intermediate_size", 768},
+                                  {"norm_topk_prob", false}}),
+          .own_keys = {"attention_bias", "sliding_window", "use_sliding_window", "num_experts",
+                       "num_experts_per_tok", "moe_intermediate_size", "decoder_sparse_step",
+                       "mlp_only_layers", "norm_topk_prob", "router_aux_loss_coef"}};
+}
+
+/// What GLM has taken over from DeepSeek-V3.
+Family with_biased_router(Family family) {
+  family.defaults.update({{"num_experts", 8},
+                          {"n_shared_experts", 1},
+                          {"first_k_dense_replace", 1},
+                          {"scoring_func", "sigmoid"},
+                          {"router_bias", true},
+                          {"router_aux_loss_coef", 0}});
+  family.absent_fields["num_experts_per_tok"] = 8;
+  family.own_keys.insert(
+      family.own_keys.end(),
+      {"attention_bias", "num_experts", "num_experts_per_tok", "moe_intermediate_size",
+       "n_shared_experts", "first_k_dense_replace", "norm_topk_prob", "routed_scaling_factor",
+       "n_group", "topk_group", "router_aux_loss_coef"});
+  family.renames = {{"num_experts", "n_routed_experts"}};
+  // The blocks that predict further tokens are neither read nor saved.
+  family.saved_fields["num_nextn_predict_layers"] = 0;
+  return family;
+}
+
+Family glm4_moe() {
+  return with_biased_router(
+      {.arch = "glm4_moe",
+       .model_type = "glm4_moe",
+       .class_name = "Glm4MoeForCausalLM",
+       .defaults = {{"partial_rotary_factor", 0.5}, {"rms_norm_eps", 1e-5}},
+       .absent_fields = sizes(
+           151552, 4096, 10944, 46, 96, 131072,
+           {{"num_key_value_heads", 8}, {"num_experts", 128}, {"moe_intermediate_size", 1408}}),
+       .own_keys = {"partial_rotary_factor"},
+       .out_bias = false,
+       .switches_qk_norm = true});
+}
+
+Family deepseek_v3() {
+  return with_biased_router(
+      {.arch = "deepseek_v3",
+       .model_type = "deepseek_v3",
+       .class_name = "DeepseekV3ForCausalLM",
+       .defaults = {{"kv_lora_rank", "auto"},
+                    {"routed_scaling_factor", 2.5},
+                    {"init", "deepseek"},
+                    {"tie_word_embeddings", false}},
+       .absent_fields = sizes(129280, 7168, 18432, 61, 128, 4096,
+                              {{"num_experts", 256},
+                               {"moe_intermediate_size", 2048},
+                               {"first_k_dense_replace", 3},
+                               {"n_group", 8},
+                               {"topk_group", 4},
+                               {"kv_lora_rank", 512},
+                               {"q_lora_rank", 1536},
+                               {"qk_nope_head_dim", 128},
+                               {"qk_rope_head_dim", 64},
+                               {"v_head_dim", 128}}),
+       .own_keys = {"kv_lora_rank", "q_lora_rank", "qk_nope_head_dim", "qk_rope_head_dim",
+                    "v_head_dim", "rope_interleave"},
+       .saved_fields = {{"scoring_func", "sigmoid"}, {"topk_method", "noaux_tc"}}});
+}
+
 Family exoformer() {
   return {.arch = "exoformer",
           .model_type = "exoformer",
@@ -189,9 +266,9 @@ bool Family::owns(const std::string& key) const {
 }
 
 const std::vector<Family>& families() {
-  static const std::vector<Family> table{llama(),      mistral(),  qwen2(), qwen3(),
-                                         olmo2(),      gemma3(),   gpt2(),  exoformer(),
-                                         normformer(), recurrent()};
+  static const std::vector<Family> table{
+      llama(),     mistral(),  qwen2(),       qwen3(),     olmo2(),      gemma3(),   gpt2(),
+      qwen3_moe(), glm4_moe(), deepseek_v3(), exoformer(), normformer(), recurrent()};
   return table;
 }
 

@@ -25,10 +25,14 @@ struct Family {
   std::vector<std::string> own_keys;
   /// A key, and its name in config.json.
   std::vector<std::pair<std::string, std::string>> renames;
+  /// Fields that ingot writes for other readers of the class's config.json.
+  Json saved_fields = Json::object();
 
   // What no key changes.
   Naming naming = Naming::kLlama;
   bool qkv_bias = false;
+  bool out_bias = true;           // whether attention_bias covers the output projection
+  bool switches_qk_norm = false;  // its class reads use_qk_norm
   bool gemma_norms = false;  // one on each side of a branch, with gains that are offsets from 1
   bool heads_split_width = false;  // its class demands that, also when head_dim is given
   double mlp_ratio = 8.0 / 3;      // of a gated MLP's default width

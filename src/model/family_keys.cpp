@@ -21,6 +21,10 @@ void FamilyKeys::describe(config::Keys& key) {
       .at_least(0);
   key("sliding_window_pattern", sliding_window_pattern, "Nor does each n-th; 0 is none.")
       .at_least(0);
+  key("partial_rotary_factor", partial_rotary_factor,
+      "The share of a head, from its start, that the rotary embedding turns.")
+      .above(0)
+      .at_most(1);
   key("rope_local_base_freq", rope_local_base_freq, "A rope_theta of their own for sliding blocks.")
       .above(1);
   key("rope_local_scaling", rope_local_scaling, "Their rope_scaling, with the same keys.").nested =
@@ -44,6 +48,15 @@ void FamilyKeys::unify_rope() {
   unify_scaling(*rope_local_base_freq, rope_local_scaling);
 }
 
+int64_t FamilyKeys::rotary_channels(int64_t head_dim) const {
+  const auto channels = static_cast<int64_t>(static_cast<double>(head_dim) * partial_rotary_factor);
+  if (channels > 0 && channels % 2 == 0) return channels;
+  throw InputError({.key = "model.partial_rotary_factor",
+                    .cause = fmt::format("it leaves {} of a head's {} channels to turn in pairs",
+                                         channels, head_dim),
+                    .fix = "change it or model.head_dim, so that an even number turns"});
+}
+
 double FamilyKeys::attention_scale(int64_t head_dim) const {
   return scale_attn_weights ? 1 / std::sqrt(query_pre_attn_scalar.value_or(head_dim)) : 1;
 }
@@ -63,8 +76,9 @@ void FamilyKeys::apply(Shape& shape, int64_t depth) {
   shape.mlp.bias = mlp_bias;
   const bool local_rope = rope_local_base_freq && !shape.has_position_table();
   if (local_rope) {
+    const int64_t channels = 2 * std::ssize(shape.ropes.front().frequencies);
     shape.ropes.push_back(
-        make_rope(shape.head_dim, *rope_local_base_freq, rope_local_scaling, shape.context));
+        make_rope(channels, *rope_local_base_freq, rope_local_scaling, shape.context));
   }
   for (int64_t layer = 0; layer < depth; ++layer) {
     LayerShape& own = shape.layers.emplace_back(LayerShape{attention_scale(shape.head_dim)});

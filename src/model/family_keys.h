@@ -25,6 +25,7 @@ struct FamilyKeys {
   int64_t max_window_layers = 0;
   int64_t sliding_window_pattern = 0;
   std::optional<std::vector<LayerType>> layer_types;
+  double partial_rotary_factor = 1;
   std::optional<double> rope_local_base_freq;
   std::optional<RopeScaling> rope_local_scaling;
   std::optional<double> query_pre_attn_scalar;
@@ -37,6 +38,8 @@ struct FamilyKeys {
   /// Sets the biases and `depth` layers in a shape that has its sizes and its first rope.
   void apply(Shape& shape, int64_t depth);
 
+  /// The first channels of a head, which turn.
+  int64_t rotary_channels(int64_t head_dim) const;
   /// Of scores, before any layer's own factor.
   double attention_scale(int64_t head_dim) const;
   bool slides(int64_t layer) const;

@@ -8,7 +8,6 @@
 
 #include "base/console.h"
 #include "base/error.h"
-#include "config/settings.h"
 #include "hub/remote.h"
 #include "model/family.h"
 #include "model/folder_files.h"
@@ -121,14 +120,9 @@ ModelConfig ModelFolder::config(FamilyChoice choice) const {
 }
 
 void ModelFolder::warn_of_options() const {
-  const std::string arch = config().arch;
+  const std::string arch = config({.has_fresh_weights = true}).arch;
   const Family& family = family_named(arch);
-  if (!family.code.empty()) return;
-  BlockOptions options = ModelConfig::of(family.arch).shape.options;
-  const Json usual = config::to_json(config::Keys::of(options).write());
-  for (const auto& [name, value] : usual.items()) {
-    if (family.owns(name) || fields_.value(name, Json()).is_null() || fields_[name] == value)
-      continue;
+  for (const auto& name : fields_beyond_class(fields_, family)) {
     console::warn(
         fmt::format("{}: ingot applies {}, which {} ignores; remove the field to compute the same",
                     config_file_.string(), name, family.class_name));
@@ -155,8 +149,7 @@ std::vector<std::string> ModelFolder::check_weights(const std::vector<params::Un
                                                     const params::Names& may_lack) const {
   const WeightFiles files(path_);
   std::vector<std::string> absent;
-  auto unused = files.names();
-  std::erase_if(unused, is_buffer);
+  params::Names used;
   for (const auto& unit : units) {
     for (const auto& spec : unit) {
       const auto name = stored_name(files, spec);
@@ -166,14 +159,17 @@ std::vector<std::string> ModelFolder::check_weights(const std::vector<params::Un
         continue;
       }
       files.file(*name).require(*name, spec.shape);
-      std::erase(unused, *name);
+      used.insert(*name);
       // A tied head may be stored twice.
       if (files.has(spec.tied_name) &&
           files.entry(spec.tied_name).bytes == files.entry(*name).bytes) {
-        std::erase(unused, spec.tied_name);
+        used.insert(spec.tied_name);
       }
     }
   }
+  auto unused = files.names();
+  std::erase_if(unused,
+                [&](const std::string& name) { return used.contains(name) || is_buffer(name); });
   if (!unused.empty()) {
     console::warn(fmt::format("{}: the model does not use {} of the stored tensors, such as {}",
                               path_.string(), unused.size(), unused.front()));
@@ -185,7 +181,10 @@ void ModelFolder::load_weights(const params::Store& store, uint64_t seed) const 
   const WeightFiles files(path_);
   store.fill([&](const params::Parameter& parameter) {
     if (const auto name = stored_name(files, parameter.spec)) {
-      files.file(*name).read(*name, parameter.first, parameter.kept.master);
+      parameter.slice(*name, parameter.kept.master)
+          .for_each_run([&](params::Range indices, const at::Tensor& values) {
+            files.file(*name).read(*name, indices.first, values);
+          });
     } else {
       params::Store::draw(parameter, seed);
     }

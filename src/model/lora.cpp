@@ -21,7 +21,7 @@ void LoraConfig::describe(config::Keys& key) {
       .above(0);
   key("match", match,
       "Regular expressions for the names of the matrices that get one; empty is all projections of "
-      "the blocks.");
+      "the blocks but those of routed experts.");
   key("dropout", dropout, "Drop rate of an adapter's input.").at_least(0).below(1);
 }
 
@@ -34,7 +34,8 @@ std::optional<LoraShape> LoraConfig::shape() const {
 }
 
 bool adapts(const LoraShape& lora, const std::string& module) {
-  bool matches = lora.match.empty();
+  if (is_router_module(module)) return false;
+  bool matches = lora.match.empty() && !is_of_routed_expert(module);
   for (size_t index = 0; index < lora.match.size(); ++index) {
     const auto key = fmt::format("lora.match.{}", index);
     matches = pattern_matches(lora.match[index], module + ".weight", key) ||
@@ -42,6 +43,12 @@ bool adapts(const LoraShape& lora, const std::string& module) {
   }
   return matches;
 }
+
+bool is_of_routed_expert(const std::string& name) {
+  return name.find(".mlp.experts.") != std::string::npos;
+}
+
+bool is_router_module(const std::string& module) { return module.ends_with(".mlp.gate"); }
 
 std::pair<std::string, std::string> adapter_names(const std::string& module) {
   return {module + std::string(kSuffixOfA), module + std::string(kSuffixOfB)};

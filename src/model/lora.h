@@ -23,8 +23,13 @@ struct LoraConfig {
   std::optional<LoraShape> shape() const;
 };
 
-/// Whether a module that can have an adapter gets one.
+/// Whether a module that can have an adapter gets one. A routed expert's must be named by
+/// `lora.match`, and a router never does.
 bool adapts(const LoraShape& lora, const std::string& module);
+/// Whether a module or a tensor belongs to a routed expert.
+bool is_of_routed_expert(const std::string& name);
+/// Whether a module is the router of a block's experts.
+bool is_router_module(const std::string& module);
 
 /// The names of A and B.
 std::pair<std::string, std::string> adapter_names(const std::string& module);

@@ -13,11 +13,12 @@ constexpr std::array<const char*, 2> kPublishedCode{"raven_config_minimal.py",
 
 /// A recurrent model's config has these only where they are not its block's.
 bool has_options(const Json& config) {
-  BlockOptions options;
-  FamilyKeys family;
+  ShapeConfig shape;
   config::Keys keys;
-  options.describe(keys);
-  family.describe(keys);
+  shape.options.describe(keys);
+  shape.family.describe(keys);
+  shape.experts.describe(keys);
+  shape.latent.describe(keys);
   return config.contains("mup") || config.contains("state_std") ||
          config.value("hidden_act", "silu") != "silu" ||
          std::ranges::any_of(keys.list(),

@@ -75,6 +75,14 @@ void settle_heads(ShapeConfig& keys, bool must_split_width, bool turns) {
   keys.head_dim = size;
 }
 
+/// Every head has its own keys, whose size follows from other keys than head_dim.
+void settle_latent_heads(ShapeConfig& keys) {
+  const int64_t width = keys.hidden_size.value();
+  const int64_t heads = keys.num_attention_heads.value_or(default_heads(width, 1, std::nullopt));
+  keys.num_attention_heads = keys.num_key_value_heads = heads;
+  keys.head_dim = keys.latent.settle(width, heads);
+}
+
 int64_t default_mlp_width(const ShapeConfig& keys, const Family& family) {
   const int64_t width = keys.hidden_size.value();
   if (!keys.options.mlp_gated) return 4 * width;
@@ -128,6 +136,19 @@ bool goes_beyond(const Family& family, Part part, Part usual) {
   });
 }
 
+bool computes_experts(const Family& family, const ExpertKeys& keys, const ExpertKeys& usual) {
+  if (!usual.is_on()) return !keys.is_on();
+  // These classes always have a shared MLP, and look for the best two experts of a group.
+  if (usual.router_bias && (keys.num_experts < 2 || keys.n_shared_experts == 0)) return false;
+  return !goes_beyond(family, keys, usual);
+}
+
+bool computes_latents(const ShapeConfig& keys, const LatentKeys& usual) {
+  if (!usual.is_on()) return !keys.latent.is_on();
+  // DeepSeek's class reads the factor of any scaling.
+  return keys.latent.is_on() && (!keys.rope_scaling || keys.rope_scaling->factor);
+}
+
 }  // namespace
 
 void ShapeConfig::describe_common(config::Keys& key) {
@@ -170,6 +191,8 @@ void ShapeConfig::describe_common(config::Keys& key) {
 void ShapeConfig::describe(config::Keys& key) {
   describe_common(key);
   family.describe(key);
+  experts.describe(key);
+  latent.describe(key);
   options.describe(key);
   training.describe(key);
   loop.describe(key);
@@ -226,7 +249,11 @@ Shape ModelConfig::settle() {
   refuse_foreign_keys(*this);
   const Family& family = base();
   const bool is_gpt2 = family.naming == Naming::kGpt2;
-  settle_heads(shape, family_named(arch).heads_split_width, /*turns=*/!is_gpt2);
+  if (shape.latent.is_on()) {
+    settle_latent_heads(shape);
+  } else {
+    settle_heads(shape, family_named(arch).heads_split_width, /*turns=*/!is_gpt2);
+  }
   shape.intermediate_size =
       shape.intermediate_size.value_or(default_mlp_width(shape, family_named(arch)));
   Shape settled{
@@ -244,8 +271,9 @@ Shape ModelConfig::settle() {
       .mlp = {.activation = activations().at(shape.hidden_act)},
   };
   if (!is_gpt2) {
-    settled.ropes = {
-        make_rope(settled.head_dim, shape.rope_theta, shape.rope_scaling, settled.context)};
+    const int64_t turning = shape.latent.is_on() ? shape.latent.qk_rope_head_dim.value()
+                                                 : shape.family.rotary_channels(settled.head_dim);
+    settled.ropes = {make_rope(turning, shape.rope_theta, shape.rope_scaling, settled.context)};
   }
   shape.num_hidden_layers = shape.num_hidden_layers.value_or(shape.loop.layers());
   shape.family.apply(settled, *shape.num_hidden_layers);
@@ -257,6 +285,9 @@ Shape ModelConfig::settle() {
   }
   shape.options.apply(settled, fixed_norms);
   if (is_recurrent()) settle_loop(*this, settled);
+  if (!family.out_bias) settled.attention.out_bias = false;
+  shape.latent.apply(settled, shape.rope_scaling);
+  shape.experts.apply(settled);
   shape.training.apply(settled, shape.initializer_range,
                        settled.depth() + (loop.mean - 1) * shape.loop.core_layers);
   mup.apply(settled, shape.family.attention_scale(settled.head_dim));
@@ -271,6 +302,8 @@ const Family& ModelConfig::saved_family() const {
   const int64_t width = shape.hidden_size.value();
   usual.options.embed_scale =
       usual.options.embed_scale.value_or(std::sqrt(static_cast<double>(width)));
+  if (named.switches_qk_norm && shape.options.qk_norm == QkNorm::kHead)
+    usual.options.qk_norm = QkNorm::kHead;
   const bool is_gpt2 = named.naming == Naming::kGpt2;
   // GPT-2's class has one kind of head, and one matrix for q, k and v, which muP cannot be folded
   // into.
@@ -279,9 +312,11 @@ const Family& ModelConfig::saved_family() const {
                            mup.base_width;
   // Gemma's class takes only a whole number.
   const double scalar = shape.family.query_pre_attn_scalar.value_or(1);
-  const bool fits = scalar == std::floor(scalar) &&
-                    !goes_beyond(named, shape.family, usual.family) &&
-                    !goes_beyond(named, shape.options, usual.options) && !(is_gpt2 && beyond_gpt2);
+  const bool fits =
+      scalar == std::floor(scalar) && !goes_beyond(named, shape.family, usual.family) &&
+      !goes_beyond(named, shape.options, usual.options) && !(is_gpt2 && beyond_gpt2) &&
+      computes_experts(named, shape.experts, usual.experts) &&
+      computes_latents(shape, usual.latent);
   return fits ? named : family_named("exoformer");
 }
 

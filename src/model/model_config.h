@@ -5,8 +5,10 @@
 
 #include "config/keys.h"
 #include "model/block_options.h"
+#include "model/expert_keys.h"
 #include "model/family.h"
 #include "model/family_keys.h"
+#include "model/latent_keys.h"
 #include "model/model_name.h"
 #include "model/mup.h"
 
@@ -31,6 +33,8 @@ struct ShapeConfig {
   std::optional<RopeScaling> rope_scaling;
   std::optional<RopeScaling> rope_parameters;
   FamilyKeys family;
+  ExpertKeys experts;
+  LatentKeys latent;
   BlockOptions options;
   TrainingOptions training;
   LoopKeys loop;

@@ -54,7 +54,7 @@ void apply_yarn(const RopeScaling& scaling, double factor, double original, doub
   for (size_t pair = 0; pair < rope.frequencies.size(); ++pair) {
     slow_down(rope.frequencies[pair], factor, (static_cast<double>(pair) - low) / (high - low));
   }
-  const auto gain = [&](double weight) { return 1 + 0.1 * weight * std::log(factor); };
+  const auto gain = [&](double weight) { return yarn_gain(factor, weight); };
   const double mscale = scaling.mscale.value_or(0);
   const double all_dim = scaling.mscale_all_dim.value_or(0);
   rope.amplitude = scaling.attention_factor.value_or(
@@ -126,7 +126,8 @@ void RopeScaling::describe(config::Keys& key) {
   key("beta_slow", beta_slow, "yarn: pairs with fewer are slowed in full; null is 1.").above(0);
   key("attention_factor", attention_factor, "yarn and longrope: multiplies cos and sin.").above(0);
   key("mscale", mscale, "yarn: with mscale_all_dim, gives the default attention_factor.");
-  key("mscale_all_dim", mscale_all_dim, "yarn: see mscale.");
+  key("mscale_all_dim", mscale_all_dim,
+      "yarn: see mscale. In latent attention it also scales the scores.");
   key("truncate", truncate, "yarn: whether the ramp ends on whole pairs; null is true.");
   key("short_factor", short_factor, "longrope: divides each frequency.").above(0);
   key("long_factor", long_factor, "longrope: the same, in sequences beyond the original context.")
@@ -146,9 +147,11 @@ void unify_scaling(double& theta, std::optional<RopeScaling>& scaling) {
   if (scaling->rope_type.value_or("default") == "default") scaling.reset();
 }
 
-Rope make_rope(int64_t head_dim, double theta, const std::optional<RopeScaling>& scaling,
+double yarn_gain(double factor, double weight) { return 1 + 0.1 * weight * std::log(factor); }
+
+Rope make_rope(int64_t channels, double theta, const std::optional<RopeScaling>& scaling,
                int64_t context) {
-  Rope rope{plain_frequencies(head_dim, theta)};
+  Rope rope{plain_frequencies(channels, theta)};
   if (!scaling) return rope;
   const auto original =
       static_cast<double>(scaling->original_max_position_embeddings.value_or(context));

@@ -43,8 +43,12 @@ struct Rope {
 /// Leaves the settings in `theta` and in a `scaling` with a rope_type, or in none.
 void unify_scaling(double& theta, std::optional<RopeScaling>& scaling);
 
-/// A scaling that lacks a field of its type is an InputError.
-Rope make_rope(int64_t head_dim, double theta, const std::optional<RopeScaling>& scaling,
+/// YaRN's 1 + 0.1 weight ln(factor).
+double yarn_gain(double factor, double weight);
+
+/// Of the `channels` of a head that turn. A scaling that lacks a field of its type is an
+/// InputError.
+Rope make_rope(int64_t channels, double theta, const std::optional<RopeScaling>& scaling,
                int64_t context);
 
 /// The scaling under which `make_rope` gives `rope`, which must not depend on the length.

@@ -50,7 +50,8 @@ void write_model_files(const fs::path& folder, const ModelToSave& model) {
   Json config = fields_to_save(model);
   write_model_code(folder, config);
   if (model.source != nullptr && model.config.is_recurrent() &&
-      model.source->config().shape.loop.block == model.config.shape.loop.block)
+      model.source->config({.has_fresh_weights = true}).shape.loop.block ==
+          model.config.shape.loop.block)
     carry_published_code(model.source->path(), folder, config);
   OutputFile(folder / kConfigFile).write(json_page(config));
   if (const Json fields = generation_fields_to_save(model); !fields.is_null()) {

@@ -40,7 +40,8 @@ std::optional<model::AdapterToSave> adapter_of(const Json& config, const Json& f
   config::Keys::of(keys).read(config::from_json(config.value("lora", Json::object()), ""));
   if (keys.rank == 0) return std::nullopt;
   return model::AdapterToSave{findings.at(kAdapterBase), keys.shape().value(),
-                              findings.at(kTrainedBesideAdapters)};
+                              findings.at(kTrainedBesideAdapters),
+                              findings.value(kBaseStacksExperts, false)};
 }
 
 /// Under schedule-free, their averages.

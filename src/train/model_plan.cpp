@@ -11,6 +11,7 @@
 #include "config/changes.h"
 #include "hub/remote.h"
 #include "model/decoder.h"
+#include "train/idle_model_keys.h"
 
 namespace ingot::train {
 namespace {
@@ -94,48 +95,6 @@ void check_context(const config::Value& given, RunConfig& run) {
   context = seq_len;
 }
 
-/// Of those that differ from `defaults`, so that a run's config.yaml repeats it in silence.
-void warn_of_idle_model_keys(RunConfig defaults, const Plan& plan) {
-  const RunConfig& run = plan.config;
-  if (run.train.window) defaults.train.window.emplace();
-  const auto usual = config::Keys::of(defaults).write();
-  const auto now = plan.resolved();
-  const auto idle = [&](bool is_idle, const char* reason, const std::vector<std::string>& keys) {
-    if (!is_idle) return;
-    for (const auto& key : keys) {
-      if (to_inline_yaml(*now.find(key)) != to_inline_yaml(*usual.find(key)))
-        config::warn_idle(key, reason);
-    }
-  };
-  const model::ShapeConfig& shape = run.model.shape;
-  const model::FamilyKeys& family = shape.family;
-  const bool marks_none = family.layer_types &&
-                          std::ranges::count(*family.layer_types, model::LayerType::kSliding) == 0;
-  // Qwen's configs turn windows off in other fields.
-  idle(family.sliding_window && (!family.use_sliding_window || marks_none),
-       "no block slides; set model.use_sliding_window=true and "
-       "model.layer_types=[sliding_attention]",
-       {"model.sliding_window"});
-  idle(!family.sliding_window && !family.rope_local_base_freq, "model.sliding_window is not set",
-       {"model.layer_types", "model.max_window_layers", "model.sliding_window_pattern"});
-  idle(shape.options.anchor.kind == model::AnchorKind::kNone, "model.anchor is none",
-       {"model.anchor_mix", "model.anchor_norm", "model.anchor_granularity", "model.anchor_init",
-        "model.anchor_dynamic_size"});
-  idle(!shape.options.embedding_mix, "model.embedding_mix is off", {"model.embedding_mix_init"});
-  idle(shape.training.init != model::InitKind::kNormal, "model.init is not normal",
-       {"model.initializer_range"});
-  idle(run.model.base().naming == model::Naming::kGpt2, "GPT-2 has no rotary embedding",
-       {"model.rope_theta", "model.rope_local_base_freq"});
-  idle(run.train.window && !run.train.window->yarn, "train.window.yarn is off",
-       {"train.window.yarn_alpha", "train.window.yarn_beta"});
-  if (!run.model.is_recurrent()) return;
-  const model::RecurrenceConfig& loop = run.recurrence;
-  idle(loop.sampler == model::DepthSampler::kFixed, "the sampler is fixed", {"recurrence.sigma"});
-  idle(loop.warmup.value == 0, "recurrence.warmup is 0", {"recurrence.warmup_shape"});
-  idle(loop.backprop_warmup.value == 0, "recurrence.backprop_warmup is 0",
-       {"recurrence.backprop_start"});
-}
-
 /// With fresh weights, what followed from the source's width follows from the new one.
 void follow_width(const config::Value& given, const model::ModelConfig& source,
                   model::ModelConfig& model) {
@@ -167,6 +126,30 @@ void settle_recurrence(RunConfig& run) {
   keys.mean = loop.mean = keys.mean.value_or(loop.mean);
   keys.backprop = loop.backprop = keys.backprop.value_or(loop.backprop);
   if (keys.state_std) loop.state_std = keys.state_std;
+}
+
+/// Experts and latent attention take the place of trained matrices, which would be lost.
+void refuse_replaced_parts(model::ModelConfig own, const model::Shape& wanted) {
+  if (!own.shape.experts.is_on() && !own.shape.latent.is_on() && !wanted.experts && !wanted.latent)
+    return;
+  const model::Shape source = own.settle();
+  constexpr const char* kFix =
+      "keep it as the source has it, or use model.config for fresh weights";
+  if (source.latent.has_value() != wanted.latent.has_value()) {
+    throw InputError({.key = "model.kv_lora_rank",
+                      .cause = fmt::format("the weights of model.from are {}of latent attention",
+                                           source.latent ? "" : "not "),
+                      .fix = kFix});
+  }
+  for (int64_t layer = 0; layer < std::min(source.depth(), wanted.depth()); ++layer) {
+    if (source.layers[layer].sparse == wanted.layers[layer].sparse) continue;
+    throw InputError(
+        {.key = "model.num_experts",
+         .cause = fmt::format("block {} of model.from has {}", layer,
+                              source.layers[layer].sparse ? "experts, which cannot become one MLP"
+                                                          : "one MLP, which cannot become experts"),
+         .fix = kFix});
+  }
 }
 
 /// The tensors that options have added to the source's. No other may be missing from its files.
@@ -202,13 +185,21 @@ void refuse_lora_misfits(const RunConfig& run) {
 }
 
 void check_adapters(const Plan& plan, const model::LoraShape& lora) {
+  const auto any_adapter = [&](const auto& has_module) {
+    return std::ranges::any_of(plan.work.units, [&](const params::UnitSpec& unit) {
+      return std::ranges::any_of(unit, [&](const params::ParameterSpec& spec) {
+        return model::is_adapter(spec.name) && has_module(model::module_of(spec.name));
+      });
+    });
+  };
+  if (lora.dropout > 0 && any_adapter(model::is_of_routed_expert)) {
+    throw InputError({.key = "lora.dropout",
+                      .cause = "the adapters of routed experts cannot have dropout",
+                      .fix = "set it to 0, or keep lora.match from matching mlp.experts"});
+  }
   for (size_t index = 0; index < lora.match.size(); ++index) {
-    const auto is_its = [&](const params::ParameterSpec& spec) {
-      return model::is_adapter(spec.name) &&
-             model::adapts({.match = {lora.match[index]}}, model::module_of(spec.name));
-    };
-    if (std::ranges::any_of(plan.work.units,
-                            [&](const auto& unit) { return std::ranges::any_of(unit, is_its); }))
+    const model::LoraShape alone{.match = {lora.match[index]}};
+    if (any_adapter([&](const std::string& module) { return model::adapts(alone, module); }))
       continue;
     throw InputError(
         {.key = fmt::format("lora.match.{}", index),
@@ -256,7 +247,8 @@ void open_source(const config::Value& given, const Site& site, Plan& plan) {
     return;
   }
   model::FamilyChoice choice{.base_model_type = named.base_model_type,
-                             .block = named.shape.loop.block};
+                             .block = named.shape.loop.block,
+                             .has_fresh_weights = !named.from};
   if (given_model_key(given, "arch") != nullptr) choice.arch = named.arch;
   const model::ModelName source{open_folder(name->source, site, plan)};
   const auto tokenizer = plan.config.text.tokenizer;
@@ -299,9 +291,17 @@ void settle_model(const config::Value& given, Plan& plan) {
   run.model.mup.warn_of_idle_keys();
   if (run.train.window) run.train.window->settle(run.train.seq_len.value(), work.shape.ropes);
   work.shape.lora = run.lora.shape();
+  if (run.model.from && plan.source) refuse_replaced_parts(plan.source->config(), work.shape);
   if (work.shape.lora) refuse_lora_misfits(run);
   work.units = model::Decoder::parameters(work.shape);
-  if (work.shape.lora) check_adapters(plan, *work.shape.lora);
+  warn_of_idle_keys_of_shape(given, plan);
+  if (!work.shape.lora) return;
+  check_adapters(plan, *work.shape.lora);
+  if (work.shape.experts) {
+    // A resumed run may have a stand-in for its base.
+    plan.findings.emplace(kBaseStacksExperts,
+                          model::family_named(plan.source.value().config().arch).code.empty());
+  }
 }
 
 void settle_curricula(Plan& plan) {
@@ -324,7 +324,13 @@ model::ModelConfig model_at(const Plan& plan, int64_t step) {
   const auto scaling = [&](size_t rope, double theta) {
     return model::scaling_for(window->stretched(shape.ropes.at(rope), step), theta, shape.context);
   };
-  model.shape.rope_scaling = scaling(0, model.shape.rope_theta);
+  model::RopeScaling stretched = scaling(0, model.shape.rope_theta);
+  if (const auto& old = model.shape.rope_scaling; shape.latent && old && old->mscale_all_dim) {
+    // Latent attention scales its scores by these.
+    stretched.factor = old->factor.value_or(1);
+    stretched.mscale_all_dim = old->mscale_all_dim;
+  }
+  model.shape.rope_scaling = stretched;
   if (auto& family = model.shape.family; family.rope_local_base_freq) {
     family.rope_local_scaling = scaling(1, *family.rope_local_base_freq);
   }

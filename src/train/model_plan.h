@@ -7,6 +7,8 @@ namespace ingot::train {
 
 /// In Plan::findings: OWNER/NAME@COMMIT, by the name that was given for the source.
 inline constexpr const char* kModelCommits = "model_commits";
+/// In Plan::findings, if LoRA's base has experts and loads as a class of transformers.
+inline constexpr const char* kBaseStacksExperts = "base_stacks_experts";
 
 /// Reads the keys again, over the defaults of the model's family and its source's config.json.
 /// A hub model is pinned to its commit, and its weights stay there unless its shape needs them.

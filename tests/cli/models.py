@@ -57,7 +57,10 @@ def random_model(model_type, **fields):
         fields = {"intermediate_size": 40, "num_key_value_heads": 2} | fields
     model = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **SHAPE | fields))
     for parameter in model.parameters():
-        parameter.data += torch.randn_like(parameter) * (0.3 if parameter.dim() == 2 else 0.1)
+        parameter.data += torch.randn_like(parameter) * (0.3 if parameter.dim() >= 2 else 0.1)
+    for name, buffer in model.named_buffers():
+        if name.endswith("e_score_correction_bias"):
+            buffer += 0.1 * torch.randn_like(buffer)
     model.lm_head.weight.data[256] /= 4  # so that no greedy text ends early
     if model_type == "gemma3_text":
         model.lm_head.weight.data /= 3  # or the scaled, tied embedding only repeats its token
@@ -103,6 +106,17 @@ def assert_equal_logits(model, other):
     torch.testing.assert_close(model(ids).logits, other(ids).logits, rtol=0, atol=0)
 
 
+def assert_round_trip(model, *settings):
+    """A step at rate 0 on long rows has the model's loss, and saves the model as it was."""
+    step = ["train.steps=1", "optim.lr=0", "train.batch_size=2", f"train.seq_len={LENGTH}"]
+    ingot("train", "model.from=source", "out=run", *ON_TOKENS, *step, *settings)
+    expected = their_loss(model, 2, LENGTH).item()
+    assert metrics("run", "loss")[-1] == pytest.approx(expected, rel=1e-5)
+    exported = load("run/model")
+    assert type(exported) is type(model)
+    assert_equal_logits(exported, model)
+
+
 def assert_equal_step(folder, model, *settings, **options):
     """Compares the loss and every gradient. With a huge eps, AdamW's first step is the gradient."""
     descent = "train.steps=1 train.clip=0 optim.lr=1000 optim.eps=1000 optim.weight_decay=0"
@@ -111,6 +125,8 @@ def assert_equal_step(folder, model, *settings, **options):
     assert metrics("step", "loss")[-1] == pytest.approx(loss.item(), rel=1e-5)
     loss.backward()
     after = tensors_of("step/model")
+    if any("experts.gate_up_proj" in name for name in model.state_dict()):
+        after = load("step/model").state_dict()  # which stacks the experts too
     for name, before in model.named_parameters():
         gradient = torch.zeros_like(before) if before.grad is None else before.grad
         step = gradient / (1 + gradient.abs() / 1000)

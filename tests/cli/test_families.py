@@ -8,11 +8,11 @@ import pytest
 import torch
 from harness import ingot, metrics, refusal, shared
 from models import (
-    LENGTH,
     ON_TOKENS,
     assert_equal_greedy_text,
     assert_equal_logits,
     assert_equal_step,
+    assert_round_trip,
     config_of,
     edit_config,
     load,
@@ -52,17 +52,6 @@ def saved(family, **fields):
     model = random_model(family, **FAMILIES.get(family, {}) | fields)
     model.save_pretrained("source")
     return model
-
-
-def assert_round_trip(model, *settings):
-    """A step at rate 0 on long rows has the model's loss, and saves the model as it was."""
-    step = ["train.steps=1", "optim.lr=0", "train.batch_size=2", f"train.seq_len={LENGTH}"]
-    ingot("train", "model.from=source", "out=run", *ON_TOKENS, *step, *settings)
-    expected = their_loss(model, 2, LENGTH).item()
-    assert metrics("run", "loss")[-1] == pytest.approx(expected, rel=1e-5)
-    exported = load("run/model")
-    assert type(exported) is type(model)
-    assert_equal_logits(exported, model)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -11,7 +11,14 @@ CASES = {case.name: case for case in Case.all_in(REFERENCE / "cases")}
 
 
 # Cases that differ in the model. test_model_combinations.py has them on ranks too.
-OF_MODELS = ("arch-", "exoformer-", "recurrent-", "muon-ns-recurrent", "adamw-nesterov-normformer")
+OF_MODELS = (
+    "arch-",
+    "moe-",
+    "exoformer-",
+    "recurrent-",
+    "muon-ns-recurrent",
+    "adamw-nesterov-normformer",
+)
 
 
 def cases(kind, prefix="", but=()):

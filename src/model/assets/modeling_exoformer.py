@@ -17,6 +17,9 @@ from .modeling_parts import (
     Block,
     CausalLM,
     DecoderConfig,
+    Experts,
+    LatentAttention,
+    Mlp,
     Norm,
     Pass,
     Paths,
@@ -70,6 +73,11 @@ class ExoformerConfig(DecoderConfig):
 
     def rotation(self, layer_type: str, positions: Tensor) -> Tensor | None:
         return None if self.base_model_type == "gpt2" else super().rotation(layer_type, positions)
+
+    def attention_biases(self) -> tuple[bool, bool]:
+        """Of the projections into heads, and of the one back."""
+        family, biased = self.base_model_type, self.attention_bias
+        return biased or family == "qwen2", biased and family != "glm4_moe"
 
     def mixed_paths(self) -> list[str]:
         if self.anchor == "none":
@@ -147,12 +155,11 @@ class MixingAttention(Attention):
 class LlamaAttention(MixingAttention):
     def __init__(self, config: Any, layer: int) -> None:
         super().__init__(config, layer)
-        qwen2, width = config.base_model_type == "qwen2", config.hidden_size
+        width, (inward, outward) = config.hidden_size, config.attention_biases()
         self.q_proj, self.k_proj, self.v_proj = (
-            nn.Linear(width, self.widths[path], bias=qwen2 or config.attention_bias)
-            for path in "qkv"
+            nn.Linear(width, self.widths[path], bias=inward) for path in "qkv"
         )
-        self.o_proj = nn.Linear(self.widths["q"], width, bias=config.attention_bias)
+        self.o_proj = nn.Linear(self.widths["q"], width, bias=outward)
 
     def project(self, u: Tensor) -> tuple[Tensor, ...]:
         return self.q_proj(u), self.k_proj(u), self.v_proj(u)
@@ -187,22 +194,6 @@ class Gpt2Attention(MixingAttention):
         return self.c_proj(heads)
 
 
-class LlamaMlp(nn.Module):
-    def __init__(self, config: Any) -> None:
-        super().__init__()
-        outer, inner, bias = config.hidden_size, config.intermediate_size, config.mlp_bias
-        self.gate_proj = nn.Linear(outer, inner, bias) if config.mlp_gated else None
-        self.up_proj = nn.Linear(outer, inner, bias)
-        self.down_proj = nn.Linear(inner, outer, bias)
-        self.act = ACT2FN[config.hidden_act]
-        self.inner_norm = norm_if(config.mlp_inner_norm, config, inner)
-
-    def forward(self, u: Tensor) -> Tensor:
-        up = self.up_proj(u)
-        inner = self.act(self.gate_proj(u)) * up if self.gate_proj else self.act(up)
-        return self.down_proj(self.inner_norm(inner))
-
-
 class Gpt2Mlp(nn.Module):
     def __init__(self, config: Any) -> None:
         super().__init__()
@@ -226,7 +217,16 @@ class LlamaBlock(Block):
         elif config.norm_position == "after":
             names = ["post_attention", "post_feedforward"]
         super().__init__(config, [f"{name}_layernorm" for name in names])
-        self.self_attn, self.mlp = LlamaAttention(config, layer), LlamaMlp(config)
+        self.self_attn = (
+            LatentAttention(config, layer, "o_proj", config.attention_biases())
+            if config.kv_lora_rank
+            else LlamaAttention(config, layer)
+        )
+        self.mlp = (
+            Experts(config)
+            if config.has_experts(layer)
+            else Mlp(config, config.intermediate_size, config.mlp_bias, config.mlp_inner_norm)
+        )
 
     def forward(self, x: Tensor, state: Pass) -> Tensor:
         return self.add_branches(x, lambda u: self.self_attn(u, state), self.mlp)
@@ -235,7 +235,8 @@ class LlamaBlock(Block):
 class Gpt2Block(Block):
     def __init__(self, config: Any, layer: int) -> None:
         super().__init__(config, ["ln_1", "ln_2"])
-        self.attn, self.mlp = Gpt2Attention(config, layer), Gpt2Mlp(config)
+        self.attn = Gpt2Attention(config, layer)
+        self.mlp = Experts(config) if config.has_experts(layer) else Gpt2Mlp(config)
 
     def forward(self, x: Tensor, state: Pass) -> Tensor:
         return self.add_branches(x, lambda u: self.attn(u, state), self.mlp)

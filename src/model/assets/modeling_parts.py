@@ -1,11 +1,12 @@
-"""What the models that ingot exports share: norms, rotary embedding, attention, head and loss.
+"""What the models that ingot exports share: norms, rotary embedding, attention, experts and head.
 
 For transformers 5. Shapes: B rows, T new tokens, S tokens with the cached ones, D hidden size,
 d head size.
 """
 
-# mypy: disable-error-code="misc"
+# mypy: disable-error-code="misc, no-any-return"
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from transformers import DynamicCache, GenerationMixin, LlamaConfig, PreTrainedModel
 from transformers import PreTrainedConfig as Config
+from transformers.activations import ACT2FN
 from transformers.modeling_outputs import CausalLMOutputWithPast
 from transformers.modeling_rope_utils import ROPE_INIT_FUNCTIONS
 
@@ -29,6 +31,7 @@ OPTIONS: dict[str, Any] = {
     "embedding_dropout": 0.0,
     "final_logit_softcapping": None,
     "hidden_act": "silu",
+    "kv_lora_rank": 0,
     "layer_types": None,
     "mlp_gated": True,
     "mlp_inner_norm": False,
@@ -37,6 +40,8 @@ OPTIONS: dict[str, Any] = {
     "norm_position": "before",
     "norm_type": "rmsnorm",
     "norm_weight": True,
+    "num_experts": 0,
+    "partial_rotary_factor": 1.0,
     "qk_norm": "none",
     "query_pre_attn_scalar": None,
     "residual_dropout": 0.0,
@@ -58,16 +63,31 @@ class DecoderConfig(Config):
         base = {} if "full_attention" in rope else {"rope_theta": fields.get("rope_theta", 1e4)}
         self.rope_parameters = base | rope
 
-    def rotation(self, layer_type: str, positions: Tensor) -> Tensor | None:
-        """Cosines and sines, [2, B, 1, T, d/2]."""
+    def rope_of(self, layer_type: str) -> dict[str, Any]:
         rope = self.rope_parameters.get(layer_type, self.rope_parameters)
-        kind, size = rope.get("rope_type", rope.get("type", "default")), self.head_dim
+        return {name: value for name, value in rope.items() if name != "partial_rotary_factor"}
+
+    def has_experts(self, layer: int) -> bool:
+        return bool(
+            self.num_experts
+            and layer >= self.first_k_dense_replace
+            and (layer + 1) % self.decoder_sparse_step == 0
+            and layer not in self.mlp_only_layers
+        )
+
+    def rotation(self, layer_type: str, positions: Tensor) -> Tensor | None:
+        """Cosines and sines, [2, B, 1, T, r/2], for the r channels of a head that turn."""
+        rope = self.rope_of(layer_type)
+        kind = rope.get("rope_type", rope.get("type", "default"))
+        size = int(self.head_dim * self.partial_rotary_factor)
+        if self.kv_lora_rank:
+            size = self.qk_rope_head_dim
         if kind == "default":
             exponents = torch.arange(0, size, 2, device=positions.device) / size
             frequencies, amplitude = 1 / rope["rope_theta"] ** exponents, 1.0
         else:
             shape = {"head_dim": size, "max_position_embeddings": self.max_position_embeddings}
-            llama = LlamaConfig(**shape, rope_parameters=dict(rope))
+            llama = LlamaConfig(**shape, rope_parameters=rope)
             length = int(positions.max()) + 1
             frequencies, amplitude = ROPE_INIT_FUNCTIONS[kind](llama, positions.device, length)
         angles = positions[:, None, :, None] * frequencies
@@ -110,9 +130,9 @@ class Pass:
 class Norm(nn.Module):
     """Normalises each run of `size` channels: a head, or the whole vector."""
 
-    def __init__(self, config: Any, size: int, stream: bool = False) -> None:
+    def __init__(self, config: Any, size: int, stream: bool = False, eps: float = 0) -> None:
         super().__init__()
-        self.size, self.eps, self.offset = size, config.rms_norm_eps, config.norm_offset
+        self.size, self.eps, self.offset = size, eps or config.rms_norm_eps, config.norm_offset
         self.centred = stream and config.norm_type == "layernorm"
         gain = torch.full([size], 1 - self.offset)
         self.weight = nn.Parameter(gain) if config.norm_weight else None
@@ -160,6 +180,7 @@ class Attention(nn.Module):
     def __init__(self, config: Any, layer: int) -> None:
         super().__init__()
         self.config, self.widths = config, path_widths(config)
+        self.interleaved = False  # whether the pairs that turn are neighbours
         windowed = "sliding_attention" if config.sliding_window else "full_attention"
         self.kind = config.layer_types[layer] if config.layer_types else windowed
         self.scale = (config.query_pre_attn_scalar or config.head_dim) ** -0.5
@@ -197,8 +218,13 @@ class Attention(nn.Module):
         return self.normed(self.clamped(paths))
 
     def rotate(self, x: Tensor, rotation: Tensor) -> Tensor:
-        (a, b), (cos, sin) = x.float().chunk(2, -1), rotation
-        return torch.cat([a * cos - b * sin, b * cos + a * sin], -1).to(x.dtype)
+        """Turns the first channels. It may reorder them, which changes no score."""
+        (cos, sin), size = rotation, 2 * rotation.shape[-1]
+        turning, rest = x[..., :size].float(), x[..., size:]
+        a, b = (
+            turning.unflatten(-1, (-1, 2)).unbind(-1) if self.interleaved else turning.chunk(2, -1)
+        )
+        return torch.cat([a * cos - b * sin, b * cos + a * sin, rest], -1).to(x.dtype)
 
     def attend(self, q: Tensor, k: Tensor, v: Tensor, mask: Tensor) -> Tensor:
         k, v = (x.repeat_interleave(q.shape[1] // x.shape[1], 1) for x in (k, v))
@@ -222,8 +248,121 @@ class Attention(nn.Module):
         heads = self.attend(q, k, v, state.masks[self.kind]).transpose(1, 2).flatten(2)
         if "g" in paths:
             heads = heads * paths["g"].sigmoid()
-        output: Tensor = self.out_norm(self.project_back(heads))
-        return output
+        return self.out_norm(self.project_back(heads))
+
+
+class LatentAttention(Attention):
+    """DeepSeek's: keys and values come from a narrow vector, and all heads share a rotary key."""
+
+    def __init__(self, config: Any, layer: int, out_name: str, biases: tuple[bool, bool]) -> None:
+        """`biases` are those of the projections into the narrow vectors, and of the output."""
+        super().__init__(config, layer)
+        self.interleaved, self.out_name = config.rope_interleave, out_name
+        rope = config.rope_of("full_attention")
+        gain = 1 + 0.1 * rope.get("mscale_all_dim", 0) * math.log(rope.get("factor", 1))
+        self.scale *= gain**2
+        width, heads, rank = config.hidden_size, config.num_attention_heads, config.kv_lora_rank
+        if config.q_lora_rank is None:
+            self.q_proj = nn.Linear(width, self.widths["q"], bias=False)
+        else:
+            self.q_a_proj = nn.Linear(width, config.q_lora_rank, biases[0])
+            self.q_a_layernorm = Norm(config, config.q_lora_rank, eps=1e-6)
+            self.q_b_proj = nn.Linear(config.q_lora_rank, self.widths["q"], bias=False)
+        self.kv_a_proj_with_mqa = nn.Linear(width, rank + config.qk_rope_head_dim, biases[0])
+        self.kv_a_layernorm = Norm(config, rank, eps=1e-6)
+        per_head = config.qk_nope_head_dim + config.v_head_dim
+        self.kv_b_proj = nn.Linear(rank, heads * per_head, bias=False)
+        self.add_module(out_name, nn.Linear(heads * config.v_head_dim, width, biases[1]))
+
+    def queries(self, u: Tensor) -> Tensor:
+        in_one_step = self.config.q_lora_rank is None
+        return (
+            self.q_proj(u) if in_one_step else self.q_b_proj(self.q_a_layernorm(self.q_a_proj(u)))
+        )
+
+    def forward(self, u: Tensor, state: Pass) -> Tensor:
+        config, rotation = self.config, state.rotations[self.kind]
+        plain, rotary = config.qk_nope_head_dim, config.qk_rope_head_dim
+        by_head = (*u.shape[:2], config.num_attention_heads, -1)
+        q, q_turning = self.queries(u).view(by_head).transpose(1, 2).split([plain, rotary], -1)
+        latent, k_turning = self.kv_a_proj_with_mqa(u).split([config.kv_lora_rank, rotary], -1)
+        both = self.kv_b_proj(self.kv_a_layernorm(latent)).view(by_head).transpose(1, 2)
+        k, v = both.split([plain, config.v_head_dim], -1)
+        q = torch.cat([q, self.rotate(q_turning, rotation)], -1)
+        k = torch.cat([k, self.rotate(k_turning[:, None], rotation).expand_as(q_turning)], -1)
+        heads = self.attend(q, *state.extend(k, v), state.masks[self.kind])
+        return self.out_norm(self.get_submodule(self.out_name)(heads.transpose(1, 2).flatten(2)))
+
+
+class Mlp(nn.Module):
+    """Under Llama's names."""
+
+    def __init__(self, config: Any, inner: int, bias: bool = False, normed: bool = False) -> None:
+        super().__init__()
+        outer = config.hidden_size
+        self.gate_proj = nn.Linear(outer, inner, bias) if config.mlp_gated else None
+        self.up_proj = nn.Linear(outer, inner, bias)
+        self.down_proj = nn.Linear(inner, outer, bias)
+        self.act = ACT2FN[config.hidden_act]
+        self.inner_norm = norm_if(normed, config, inner)
+
+    def forward(self, u: Tensor) -> Tensor:
+        up = self.up_proj(u)
+        inner = self.act(self.gate_proj(u)) * up if self.gate_proj else self.act(up)
+        return self.down_proj(self.inner_norm(inner))
+
+
+def best(scores: Tensor, count: int) -> Tensor:
+    """The indices of the largest in each row. Ties go to the lower one."""
+    return scores.argsort(dim=-1, descending=True, stable=True)[:, :count]
+
+
+class Router(nn.Module):
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.config = config
+        self.weight = nn.Parameter(0.02 * torch.randn(config.num_experts, config.hidden_size))
+        bias = torch.zeros(config.num_experts, dtype=torch.float32) if config.router_bias else None
+        self.register_buffer("e_score_correction_bias", bias)
+
+    def forward(self, u: Tensor) -> tuple[Tensor, Tensor]:
+        """The experts of each token, and their weights in fp32."""
+        config = self.config
+        logits = nn.functional.linear(u.float(), self.weight.float())
+        scores = logits.softmax(-1) if config.scoring_func == "softmax" else logits.sigmoid()
+        ranks = scores + self.e_score_correction_bias if config.router_bias else scores
+        if config.n_group > 1:
+            groups = ranks.unflatten(-1, (config.n_group, -1))
+            sums = groups.topk(2).values.sum(-1)
+            shut = torch.full_like(sums, -torch.inf).scatter(1, best(sums, config.topk_group), 0)
+            ranks = (groups + shut[..., None]).flatten(1)
+        chosen = best(ranks, config.num_experts_per_tok)
+        weights = scores.gather(1, chosen)
+        if config.norm_topk_prob:
+            weights = weights / (weights.sum(-1, keepdim=True) + 1e-20)
+        return chosen, weights * config.routed_scaling_factor
+
+
+class Experts(nn.Module):
+    """Takes the place of an MLP. Nothing here balances the load."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        inner, shared = config.moe_intermediate_size, config.n_shared_experts
+        self.gate = Router(config)
+        self.experts = nn.ModuleList(Mlp(config, inner) for _ in range(config.num_experts))
+        self.shared_experts = Mlp(config, shared * inner) if shared else None
+
+    def forward(self, u: Tensor) -> Tensor:
+        rows = u.flatten(0, 1)
+        chosen, weights = self.gate(rows)
+        total = torch.zeros_like(rows, dtype=torch.float32)
+        for index in chosen.unique().tolist():
+            tokens, slots = torch.where(chosen == index)
+            outputs = self.experts[index](rows[tokens])
+            total.index_add_(0, tokens, weights[tokens, slots, None] * outputs)
+        routed = total.to(u.dtype).view(u.shape)
+        return routed + self.shared_experts(u) if self.shared_experts else routed
 
 
 class Block(nn.Module):
@@ -251,6 +390,7 @@ class CausalLM(PreTrainedModel, GenerationMixin):
     """A subclass has `lm_head`, and a body that takes embeddings to the final norm's output."""
 
     _supports_sdpa = True
+    _keep_in_fp32_modules_strict: ClassVar = ["e_score_correction_bias"]
 
     @classmethod
     def _supports_default_dynamic_cache(cls) -> bool:

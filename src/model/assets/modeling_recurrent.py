@@ -18,6 +18,8 @@ from .modeling_parts import (
     Block,
     CausalLM,
     DecoderConfig,
+    Experts,
+    LatentAttention,
     Norm,
     Pass,
     Paths,
@@ -63,6 +65,7 @@ class RavenAttention(Attention):
         self.proj = nn.Linear(self.widths["q"], width, bias=False)
         bias = torch.zeros(2, 1, config.num_attention_heads, config.head_dim)
         self.qk_bias = nn.Parameter(bias) if config.qk_bias else None
+        self.interleaved = config.block == "sandwich"
 
     def project(self, u: Tensor) -> tuple[Tensor, ...]:
         return self.Wqkv(u).split([self.widths[path] for path in "qkv"], -1)
@@ -75,12 +78,6 @@ class RavenAttention(Attention):
             q, k = self.qk_bias.flatten(1)
             paths = paths | {"q": paths["q"] + q, "k": paths["k"] + k}
         return super().prepare(paths, u, state)
-
-    def rotate(self, x: Tensor, rotation: Tensor) -> Tensor:
-        if self.config.block == "sandwich":
-            # Neighbours are the pairs. Queries and keys are reordered alike, so no score changes.
-            x = torch.cat([x[..., 0::2], x[..., 1::2]], -1)
-        return super().rotate(x, rotation)
 
 
 class RavenMlp(nn.Module):
@@ -102,7 +99,12 @@ class RavenBlock(Block):
     def __init__(self, config: Any, layer: int) -> None:
         norms = 4 if config.block == "sandwich" else 2
         super().__init__(config, [f"norm_{n + 1}" for n in range(norms)])
-        self.attn, self.mlp = RavenAttention(config, layer), RavenMlp(config)
+        self.attn = (
+            LatentAttention(config, layer, "proj", (False, False))
+            if config.kv_lora_rank
+            else RavenAttention(config, layer)
+        )
+        self.mlp = Experts(config) if config.has_experts(layer) else RavenMlp(config)
 
     def forward(self, x: Tensor, state: Pass) -> Tensor:
         if self.config.block != "sandwich":

@@ -81,8 +81,8 @@ function paintEnvelope(pen, pixels) {
  * toggleLog(metric) and, unless it always shows, remove(metric).
  */
 class Chart {
-  constructor(metric, { title, large, smooth }, actions) {
-    Object.assign(this, { metric, smooth, unit: unitOf(metric), curves: [] });
+  constructor(metric, { title, large, smooth, layered }, actions) {
+    Object.assign(this, { metric, smooth, layered, unit: unitOf(metric), curves: [] });
     this.readout = element("output.muted");
     this.logButton = button("Log", () => actions.toggleLog(metric));
     this.canvas = Object.assign(element("canvas"), { role: "img", ariaLabel: title });
@@ -137,7 +137,9 @@ class Chart {
     const along = ({ steps, values }) => ({ xs: steps.map(position), values });
     const line = along(series.means);
     if (this.smooth && memory > 0) line.values = series.smoothed(memory);
-    return { run, series, line, outline: along(series.outline) };
+    const ends = this.layered ? ["_min", "_max"] : [];
+    const layers = ends.flatMap((end) => run.series.get(this.metric + end)?.means ?? []).map(along);
+    return { run, series, line, layers, shades: layers.length ? layers : [along(series.outline)] };
   }
 
   /** The points in view, and one more at each side so that a line reaches the edges. */
@@ -149,7 +151,7 @@ class Chart {
 
   #valueRange(log) {
     let [low, high] = [Infinity, -Infinity];
-    for (const part of this.curves.flatMap((curve) => [curve.line, curve.outline])) {
+    for (const part of this.curves.flatMap((curve) => [curve.line, ...curve.shades])) {
       for (const value of this.#visible(part).values) {
         if (log && value <= 0) continue;
         low = Math.min(low, value);
@@ -173,7 +175,8 @@ class Chart {
     const use = ({ run }) => (pen.strokeStyle = pen.fillStyle = style.getPropertyValue(run.color));
     for (const curve of this.curves) {
       use(curve);
-      paintEnvelope(pen, this.#pixels(curve.outline));
+      const pixels = curve.shades.flatMap((part) => this.#pixels(part));
+      paintEnvelope(pen, pixels.sort(([a], [b]) => a - b));
     }
     for (const curve of this.curves) {
       use(curve);
@@ -189,7 +192,7 @@ class Chart {
   }
 
   /** A list of one point, or of none if the run has none near `x` and in view. */
-  #nearest({ run, series, line }, x) {
+  #nearest({ run, series, line, layers }, x) {
     const { xs, values } = line;
     const next = Math.min(lowerBound(xs, x), xs.length - 1);
     const index = next > 0 && x - xs[next - 1] < xs[next] - x ? next - 1 : next;
@@ -197,19 +200,22 @@ class Chart {
     const pastEnd = this.x.pixel(x) - this.x.pixel(run.position(run.step, this.axis)) > DRAG_PIXELS;
     const inView = pixel.left > -1 && pixel.left < this.width + 1 && Number.isFinite(pixel.top);
     if (pastEnd || !inView) return [];
-    return [{ run, series, index, pixel, shown: values[index], raw: series.means.values[index] }];
+    const [shown, raw] = [values[index], series.means.values[index]];
+    const span = layers.map((end) => end.values[index]);
+    return [{ run, series, index, pixel, shown, raw, span }];
   }
 
   #describe(x, points) {
     const show = (value) => format(value, this.unit);
     const rows = points
       .sort((a, b) => b.shown - a.shown)
-      .map(({ run, series, index, raw, shown }) => {
+      .map(({ run, series, index, raw, shown, span }) => {
         const notes = [`step ${formatStep(series.means.steps[index])}`];
         if (series.width > 1) {
           const [low, high] = series.extremes(index);
           notes.push(`from ${show(low.value)} to ${show(high.value)} at ${formatStep(high.step)}`);
         }
+        if (span.length > 0) notes.push(`blocks from ${span.map(show).join(" to ")}`);
         if (show(shown) !== show(raw)) notes.push(`smoothed ${show(shown)}`);
         const name = this.single ? "" : ` ${run.name}`;
         const details = element("span.muted", ` · ${notes.join(" · ")}`);

@@ -12,6 +12,13 @@ const STANDING_CHARTS = new Map([
   ["tokens_per_second", { title: "Tokens per second", smooth: true }],
   ["peak_memory_bytes", { title: "Peak memory" }],
 ]);
+// With `layered`, a shade spans the metric's _min and _max.
+const EXPERT_CHARTS = new Map([
+  ["router_aux_loss", { title: "Auxiliary loss of the routers", smooth: true }],
+  ["experts/max_violation", { title: "Experts: largest overload", smooth: true, layered: true }],
+  ["experts/cv", { title: "Experts: variation of load", smooth: true, layered: true }],
+  ["experts/dead", { title: "Experts: share that is dead", smooth: true, layered: true }],
+]);
 const MOST_ADDED_AT_ONCE = 48;
 const RELOAD_SECONDS = 15;
 // The page of a run that was killed says that it is live for ever.
@@ -22,6 +29,9 @@ const runs = readRuns(data.runs);
 const metrics = [...new Set(runs.flatMap((run) => [...run.series.keys()]))].sort();
 for (const [metric, title] of ACTIVATIONS) {
   if (metrics.includes(metric)) STANDING_CHARTS.set(metric, { title, smooth: true });
+}
+for (const [metric, chart] of EXPERT_CHARTS) {
+  if (metrics.includes(metric)) STANDING_CHARTS.set(metric, chart);
 }
 for (const metric of metrics) {
   const task = /^tasks\/([^/]+)\/accuracy$/.exec(metric)?.[1];
