@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "model/balance.h"
-#include "model/dispatch.h"
+#include "model/delivery.h"
 #include "model/tensor_names.h"
 #include "params/split.h"
 
@@ -50,10 +50,10 @@ ops::Routes Experts::route(const at::Tensor& x, const Pass& pass) const {
 
 at::Tensor Experts::operator()(const at::Tensor& x, const Pass& pass) const {
   const ops::Routes routes = route(x, pass);
-  Dispatch dispatch({x, routes.choices, routes.weights}, *group_, std::ssize(own_));
+  Delivery delivery({x, routes.choices, routes.weights}, *group_, std::ssize(own_));
   // While the tokens travel.
   const auto common = shared_ ? (*shared_)(x, pass) : at::Tensor();
-  const auto sum = std::move(dispatch).answer([&](const Routed& guests) {
+  const auto sum = std::move(delivery).answer([&](const Routed& guests) {
     return pass.ops->experts(guests.x, guests.choices, guests.weights, own_,
                              mlp_options(*shape_, pass));
   });

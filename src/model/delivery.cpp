@@ -1,4 +1,4 @@
-#include "model/dispatch.h"
+#include "model/delivery.h"
 
 #include <ATen/TensorOperators.h>
 
@@ -6,7 +6,7 @@
 
 namespace ingot::model {
 
-Dispatch::Dispatch(Routed own, parallel::Group& group, int64_t experts_each)
+Delivery::Delivery(Routed own, parallel::Group& group, int64_t experts_each)
     : own_(std::move(own)), group_(&group) {
   if (group.size() == 1) return;
   // [members, N, k]: the choices as each member counts its experts.
@@ -27,7 +27,7 @@ Dispatch::Dispatch(Routed own, parallel::Group& group, int64_t experts_each)
                    group, sent_, received_);
 }
 
-at::Tensor Dispatch::answer(const std::function<at::Tensor(const Routed&)>& work) && {
+at::Tensor Delivery::answer(const std::function<at::Tensor(const Routed&)>& work) && {
   if (!shuffle_) return work(own_);
   const ops::Tensors guests = std::move(*shuffle_).arrived();
   const auto results =

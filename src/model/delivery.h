@@ -17,11 +17,11 @@ struct Routed {
 /// Takes tokens to the members of an expert group that have their experts, and the results back. A
 /// token travels to a member once, however many of its experts are there. All members must take
 /// part, even with no token to send.
-class Dispatch {
+class Delivery {
  public:
   /// Starts to send. Each member has the next `experts_each`. Waits for the device, unless the
   /// group is of one.
-  Dispatch(Routed own, parallel::Group& group, int64_t experts_each);
+  Delivery(Routed own, parallel::Group& group, int64_t experts_each);
 
   /// Runs `work` on what has come, with this member's experts counted from 0. Returns the sum of
   /// all members' results for the own tokens.
