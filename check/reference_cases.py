@@ -85,7 +85,9 @@ class Case:
         values = []
         with tempfile.TemporaryDirectory() as scratch:
             out = Path(scratch) / "run"
-            run(ingot, "train", "run.yaml", f"out={out}", *settings, folder=self.folder)
+            # To measure the peak would take as long as the case.
+            command = ["train", "run.yaml", f"out={out}", "log.peak_flops=1e9", *settings]
+            run(ingot, *command, folder=self.folder)
             for key, wanted in self.expect.items():
                 logged = metric(out, key)
                 require(len(logged) == len(wanted), f"{len(logged)} values of {key} were logged")

@@ -5,7 +5,7 @@
 # therefore be unique in its folder.
 
 # Larger groups take less time in all, but make a rebuild longer and leave many cores idle.
-set(INGOT_GROUP_SIZE 7 CACHE STRING "How many files of a folder are compiled as one")
+set(INGOT_GROUP_SIZE 21 CACHE STRING "How many files of a folder are compiled as one")
 
 # These share private names with a neighbour, or specialise what it uses. Highway's kernels include
 # themselves once per instruction set.

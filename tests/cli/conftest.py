@@ -5,7 +5,7 @@ import tempfile
 import pytest
 from mock_hub import MockHub
 
-pytest.register_assert_rewrite("harness", "jobs", "models")
+pytest.register_assert_rewrite("harness", "jobs", "models", "ranks")
 
 
 def pytest_configure(config):
@@ -14,6 +14,11 @@ def pytest_configure(config):
     modules = tempfile.TemporaryDirectory()
     config.add_cleanup(modules.cleanup)
     os.environ["HF_MODULES_CACHE"] = modules.name
+    # The threads of a tiny model mostly wait, and CI has other uses for their cores. This also
+    # reaches the torch of this process, which is yet to be imported.
+    os.environ["OMP_WAIT_POLICY"] = "passive"
+    # Most of a test's time goes to starting ingot, and huge pages shorten that by a fifth.
+    os.environ["GLIBC_TUNABLES"] = "glibc.malloc.hugetlb=1"
 
 
 def pytest_runtest_setup(item):
@@ -25,13 +30,6 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(autouse=True)
-def without_spinning(request, monkeypatch):
-    """The threads of a tiny model mostly wait, and CI has other uses for their cores."""
-    if not request.node.get_closest_marker("slow"):
-        monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture(scope="session", autouse=True)

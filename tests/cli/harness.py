@@ -22,6 +22,7 @@ SMALL = [
     "train.batch_size=4",
     "train.steps=12",
     "train.precision=fp32",
+    "log.peak_flops=1e9",  # to measure it would double the cost of such a run
 ]
 
 

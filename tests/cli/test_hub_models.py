@@ -17,6 +17,7 @@ from safetensors.numpy import load_file, save
 MODEL = "acme/tiny"
 FOLDER = "models--acme--tiny"
 RUN = [f"data.train={TOKENS}", "train.steps=2", "train.seq_len=16", "train.batch_size=2"]
+RUN += ["log.peak_flops=1e9"]
 CONFIG = {"config.json": (TINY_LLAMA / "config.json").read_bytes()}
 WEIGHTS = (TINY_LLAMA / "model.safetensors").read_bytes()
 WHOLE = CONFIG | {"model.safetensors": WEIGHTS}

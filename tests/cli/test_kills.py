@@ -17,7 +17,7 @@ from jobs import LOG, checkpoints, is_saving, last_step, wait_until
 def command(book):
     # 17 steps an epoch.
     book.write_text(book.read_text(encoding="utf-8")[:2200], encoding="utf-8")
-    return ["train", f"data.train={book}", "out=run", *SMALL, "log.peak_flops=1e9"]
+    return ["train", f"data.train={book}", "out=run", *SMALL]
 
 
 def test_fifty_kills_change_no_bit(command):

@@ -11,6 +11,11 @@ from harness import ROOT, SMALL, TOKENS, ingot, metrics, refusal, weights
 from safetensors.torch import load_file
 
 
+@pytest.fixture(autouse=True)
+def with_a_users_malloc(monkeypatch):
+    monkeypatch.delenv("GLIBC_TUNABLES")
+
+
 @pytest.fixture
 def command(book):
     return ["train", f"data.train={book}", *SMALL, "model.num_hidden_layers=3"]
@@ -31,7 +36,7 @@ def test_recomputation_changes_no_bit(command, setting):
 def test_each_kind_of_recomputation_holds_less_than_the_last(command):
     def peak(choice):
         size = ["model.num_hidden_layers=6", "train.micro_batch=16", "train.batch_size=32"]
-        size += ["data.valid=null", "log.peak_flops=1"]
+        size += ["data.valid=null"]
         ingot(
             *command,
             *size,

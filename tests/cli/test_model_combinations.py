@@ -28,7 +28,7 @@ DROPOUT = [f"model.{site}_dropout=0.1" for site in ("embedding", "residual", "at
 @pytest.fixture(params=MODELS)
 def command(request):
     small = [key for key in SMALL if "layers" not in key]
-    return ["train", *small, *MODELS[request.param], "log.peak_flops=1e9", "data.valid=null"]
+    return ["train", *small, *MODELS[request.param], "data.valid=null"]
 
 
 @pytest.mark.parametrize(

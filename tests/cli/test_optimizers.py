@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 
 @pytest.fixture
 def command(book):
-    return ["train", f"data.train={book}", "out=run", *SMALL, "log.peak_flops=1e9"]
+    return ["train", f"data.train={book}", "out=run", *SMALL]
 
 
 def loss_of(model, data):

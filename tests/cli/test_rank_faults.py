@@ -28,7 +28,7 @@ TWO_SHARDS = ["--ranks", "2", "parallel.shard=2"]
 
 @pytest.fixture
 def command(book):
-    return ["train", f"data.train={book}", "out=run", *SMALL, "log.peak_flops=1e9", "threads=1"]
+    return ["train", f"data.train={book}", "out=run", *SMALL, "threads=1"]
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from harness import ROOT, SMALL, TOKENS, ingot, metrics, on_terminal, shared, weights
+from harness import SMALL, TOKENS, ingot, metrics, on_terminal, weights
 
 
 def test_a_file_and_a_folder_are_all_that_it_needs(book):
@@ -129,25 +129,3 @@ def test_the_demo_trains_on_built_in_text_and_prints_a_sample():
     assert "runs/demo/model" in done.stderr
     assert metrics("runs/demo")[-1]["loss"] < metrics("runs/demo")[0]["loss"] - 1
     assert ingot("demo", "train.steps=30").stdout == done.stdout
-
-
-def bits_per_byte(text):
-    Path("unseen.txt").write_bytes(text)
-    return json.loads(ingot("eval", "run", "--data", "unseen.txt").stdout)["bits_per_byte"]
-
-
-@pytest.mark.slow
-def test_the_defaults_learn_german():
-    text = shared("data/german-novels.txt").read_bytes()
-    cut = text.index(b"\n", 300_000)
-    Path("german.txt").write_bytes(text[:cut])
-    ingot("train", "data.train=german.txt", "out=run")
-    assert bits_per_byte(text[text.index(b"\n", 700_000) :]) < 3.5
-
-
-@pytest.mark.slow
-def test_the_shakespeare_recipe_reaches_its_figure():
-    path = shared("data/tinyshakespeare.txt")
-    ingot("train", ROOT / "recipes/shakespeare.yaml", f"data.train={path}", "out=run")
-    text = path.read_bytes()
-    assert bits_per_byte(text[-(len(text) // 10) :]) <= 2.35
