@@ -24,6 +24,9 @@ target_precompile_headers(op_tests PRIVATE <ATen/ATen.h> <gtest/gtest.h> <gmock/
 
 ingot_test_program(core_tests ingot_core parallel params model optim infer tasks train)
 target_precompile_headers(core_tests REUSE_FROM op_tests)
+# Its folders hold few tests, and all use the same templates, so they make one group.
+get_target_property(sources core_tests SOURCES)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP all)
 
 # Stand-ins for a GPU, which the tests in cli/ and cuda/ load into the program.
 add_library(mock_driver SHARED cuda/mock_driver.cpp)
