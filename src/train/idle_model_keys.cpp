@@ -40,7 +40,8 @@ const char* why_balance_is_idle(const std::string& key, const Plan& plan) {
   const auto& experts = plan.work.shape.experts;
   if (!experts) return "the model has no experts";
   if (key == "router_aux_scope")
-    return experts->aux_weight == 0 ? "model.router_aux_loss_coef is 0" : nullptr;
+    return experts->biased && experts->aux_weight == 0 ? "model.router_aux_loss_coef is 0"
+                                                       : nullptr;
   if (!experts->biased) return "model.router_bias is off";
   if (plan.work.shape.lora) return "LoRA leaves the routers' biases as they are";
   return trains_a_router(plan) ? nullptr : "train.only freezes the routers, and their biases too";

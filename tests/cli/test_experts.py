@@ -116,7 +116,7 @@ OPTIONS = {
         "q_lora_rank": 8,
         "attention_bias": True,
         "rope_scaling": SCALED_YARN,
-        "mup": {"base_width": 16},
+        "mup": {"base_width": 32, "output_alpha": 2},
     },
 }
 

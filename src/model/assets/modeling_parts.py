@@ -222,7 +222,7 @@ class Attention(nn.Module):
         (cos, sin), size = rotation, 2 * rotation.shape[-1]
         turning, rest = x[..., :size].float(), x[..., size:]
         a, b = (
-            turning.unflatten(-1, (-1, 2)).unbind(-1) if self.interleaved else turning.chunk(2, -1)
+            (turning[..., 0::2], turning[..., 1::2]) if self.interleaved else turning.chunk(2, -1)
         )
         return torch.cat([a * cos - b * sin, b * cos + a * sin, rest], -1).to(x.dtype)
 
@@ -284,7 +284,8 @@ class LatentAttention(Attention):
         config, rotation = self.config, state.rotations[self.kind]
         plain, rotary = config.qk_nope_head_dim, config.qk_rope_head_dim
         by_head = (*u.shape[:2], config.num_attention_heads, -1)
-        q, q_turning = self.queries(u).view(by_head).transpose(1, 2).split([plain, rotary], -1)
+        q = self.queries(u).view(by_head).transpose(1, 2)
+        q, q_turning = q[..., :plain], q[..., plain:]
         latent, k_turning = self.kv_a_proj_with_mqa(u).split([config.kv_lora_rank, rotary], -1)
         both = self.kv_b_proj(self.kv_a_layernorm(latent)).view(by_head).transpose(1, 2)
         k, v = both.split([plain, config.v_head_dim], -1)
@@ -318,6 +319,8 @@ def best(scores: Tensor, count: int) -> Tensor:
 
 
 class Router(nn.Module):
+    e_score_correction_bias: Tensor
+
     def __init__(self, config: Any) -> None:
         super().__init__()
         self.config = config
@@ -332,7 +335,7 @@ class Router(nn.Module):
         scores = logits.softmax(-1) if config.scoring_func == "softmax" else logits.sigmoid()
         ranks = scores + self.e_score_correction_bias if config.router_bias else scores
         if config.n_group > 1:
-            groups = ranks.unflatten(-1, (config.n_group, -1))
+            groups = ranks.view(len(ranks), config.n_group, -1)
             sums = groups.topk(2).values.sum(-1)
             shut = torch.full_like(sums, -torch.inf).scatter(1, best(sums, config.topk_group), 0)
             ranks = (groups + shut[..., None]).flatten(1)
