@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "base/units.h"
+#include "ops/cpu/threads.h"
 #include "ops/spread.h"
 #include "params/tensors.h"
 
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int64_t kLargestBlock = 1024;
 constexpr int64_t kMostFillers = 31;
+constexpr int64_t kRowsWorthAThread = 32;
 
 /// The least of the sizes that a block may have on a CPU.
 int64_t block_size_for(int64_t rows) {
@@ -81,14 +83,22 @@ at::Tensor Dispatch::room(const at::Tensor& like, int64_t width) const {
 }
 
 void Dispatch::for_each_block(const std::function<void(const Block&)>& run) const {
+  const auto run_expert = [&](size_t index) {
+    for (const Block& block : blocks_[index]) run(block);
+  };
+  // With a thread each, a few large experts would leave many threads idle towards the end.
+  const int64_t count = std::ssize(blocks_);
+  const int64_t threads = cpu::thread_count();
+  if (count < 2 * threads && tokens_.numel() >= count * threads * kRowsWorthAThread) {
+    for (size_t index = 0; index < blocks_.size(); ++index) run_expert(index);
+    return;
+  }
   std::vector<double> costs;
   for (const auto& blocks : blocks_) {
     costs.push_back(
         static_cast<double>(blocks.back().first + blocks.back().count - blocks[0].first));
   }
-  spread(costs, rows_.device(), [&](size_t index) {
-    for (const Block& block : blocks_[index]) run(block);
-  });
+  spread(costs, rows_.device(), run_expert);
 }
 
 }  // namespace ingot::ops

@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <set>
+
+#include "ops/dispatch.h"
 #include "ops/fused_op.h"
 
 namespace ingot::test {
@@ -77,6 +80,23 @@ TEST_P(FusedOp, ExpertsWithoutATokenStillPassGradients) {
     zeros.insert(zeros.end(), {out, untouchable.weight.grad});
     for (const auto& zero : zeros) EXPECT_EQ(zero.count_nonzero().item<int64_t>(), 0);
   }
+}
+
+TEST(Dispatch, GivesACpuFewShapesOfProductAndOneSizeOfMemory) {
+  constexpr int64_t kTokens = 1300;
+  const auto tokens = tensors::indices(kTokens, at::kCPU).unsqueeze(1);
+  std::set<int64_t> sizes;
+  std::set<int64_t> rooms;
+  for (int64_t share = 0; share <= kTokens; share += 3) {
+    const ops::Dispatch dispatch((tokens < share).to(at::kLong), 2);
+    std::array<std::vector<int64_t>, 2> counts;
+    dispatch.for_each_block(
+        [&](const auto& block) { counts[block.expert].push_back(block.count); });
+    for (const auto& own : counts) sizes.insert(own.begin(), own.end());
+    rooms.insert(dispatch.room(tokens, 1).numel());
+  }
+  EXPECT_LE(sizes.size(), 52);
+  EXPECT_EQ(rooms.size(), 1);
 }
 
 }  // namespace
