@@ -5,7 +5,8 @@ import json
 import shlex
 import statistics
 import subprocess
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,12 @@ def figures_of(command: Sequence[object]) -> dict[str, Any]:
     """The JSON object on the last line that a command prints."""
     figures: dict[str, Any] = json.loads(output_of(command).splitlines()[-1])
     return figures
+
+
+def timed[T](work: Callable[[], T]) -> tuple[float, T]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
 
 
 def spread(values: Iterable[float]) -> str:

@@ -7,7 +7,6 @@ ingot's is that of a command, less that of the same command on a single token.
 import json
 import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,18 +18,12 @@ from huggingface_hub import snapshot_download
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from bench import machine
-from bench.commands import figures_of, make_parser, output_of, print_table, spread
+from bench.commands import figures_of, make_parser, output_of, print_table, spread, timed
 from bench.errors import BenchError
 
 TRAINING_LENGTH, TRAINING_STEPS = 512, 2
 SCORED_ROWS, SCORED_LENGTH = 3, 1024
 PROMPT, NEW_TOKENS = "The old lighthouse keeper opened the door and", 128
-
-
-def timed[T](work: Callable[[], T]) -> tuple[float, T]:
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
 
 
 class Sides:

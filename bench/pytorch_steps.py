@@ -29,12 +29,12 @@ def make_model(shape: Shape, kind: str) -> torch.nn.Module:
     return model.train()
 
 
-def make_step(args: argparse.Namespace) -> Callable[[], None]:
+def make_step(
+    model: torch.nn.Module, shape: Shape, *, autocast: bool, compiled: bool
+) -> Callable[[], None]:
     """Returns a function that takes one whole optimizer step on random tokens."""
-    shape = replace(Shape.load(args.shape), batch_size=args.rows)
-    with torch.device(args.device):
-        model = make_model(shape, args.model)
     parameters = list(model.parameters())
+    device = parameters[0].device.type
     groups = [
         {"params": [p for p in parameters if p.dim() >= 2], "weight_decay": 0.1},
         {"params": [p for p in parameters if p.dim() < 2], "weight_decay": 0.0},
@@ -42,13 +42,11 @@ def make_step(args: argparse.Namespace) -> Callable[[], None]:
     optimizer = torch.optim.AdamW(groups, lr=3e-4, betas=(0.9, 0.95), fused=True)
 
     # Only the loss is returned: the logits are freed early, and the compiler may fuse them away.
-    loss_of = torch.compile(model, fullgraph=True, dynamic=False) if args.compile else model
+    loss_of = torch.compile(model, fullgraph=True, dynamic=False) if compiled else model
 
     def step() -> None:
-        tokens = torch.randint(
-            shape.vocab_size, (shape.batch_size, shape.seq_len), device=args.device
-        )
-        with torch.autocast(args.device, dtype=torch.bfloat16, enabled=args.autocast):
+        tokens = torch.randint(shape.vocab_size, (shape.batch_size, shape.seq_len), device=device)
+        with torch.autocast(device, dtype=torch.bfloat16, enabled=autocast):
             loss = loss_of(tokens)
         torch.autograd.backward(loss)
         # Reading the norm waits for a GPU once a step, at the point where ingot does.
@@ -126,7 +124,10 @@ def main() -> None:
     args = parse_arguments()
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
-    step = make_step(args)
+    shape = replace(Shape.load(args.shape), batch_size=args.rows)
+    with torch.device(args.device):
+        model = make_model(shape, args.model)
+    step = make_step(model, shape, autocast=args.autocast, compiled=args.compile)
     for _ in sys.stdin if args.on_request else [""]:
         report_steps(step, args)
 
