@@ -55,7 +55,8 @@ Routes route(const at::Tensor& x, const Weight& gate, const at::Tensor& bias,
     const auto grad = scores.new_zeros(scores.sizes());
     if (grads[0].defined()) grad.copy_(grads[0]);
     cpu::route_backward(arguments(), floats_of(raw(grads[1])), matrix_of(grad));
-    if (gate.grad.defined()) gemm_add(gate.grad, grad.t(), widened(input));
+    // The product is in fp32, and the gradient need not be.
+    if (gate.grad.defined()) gate.grad.add_(gemm(grad.t(), widened(input)));
     return {gemm(grad, widened(gate.value)).to(input.scalar_type())};
   };
   const auto outputs = differentiable({x}, {scores, weights}, backward);
