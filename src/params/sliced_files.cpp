@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <sstream>
 
 namespace ingot::params {
@@ -42,18 +43,62 @@ bool lies_within(const Slice& place, int64_t count) {
          count <= selection.count_before(c10::multiply_integers(place.shape)) - place.first;
 }
 
-std::string part_name(const Slice& slice) {
-  const auto whole = fmt::format("{}{}{}", slice.name, kPartMark, fmt::join(slice.shape, "x"));
-  std::vector<Range> runs;
-  slice.selection.for_each_run(slice.numbers(),
-                               [&](int64_t /*number*/, Range run) { runs.push_back(run); });
-  if (runs.size() == 1) return fmt::format("{}+{}", whole, runs.front().first);
+std::string name_of(const Slice& place) {
+  auto name =
+      fmt::format("{}{}{}+{}", place.name, kPartMark, fmt::join(place.shape, "x"), place.first);
+  if (place.selection.period == 1) return name;
   std::vector<std::string> ranges;
-  ranges.reserve(slice.selection.ranges.size());
-  for (const Range range : slice.selection.ranges)
+  ranges.reserve(place.selection.ranges.size());
+  for (const Range range : place.selection.ranges)
     ranges.push_back(fmt::format("{}+{}", range.first, range.size));
-  return fmt::format("{}+{}%{}:{}", whole, slice.first, slice.selection.period,
-                     fmt::join(ranges, ","));
+  return fmt::format("{}%{}:{}", name, place.selection.period, fmt::join(ranges, ","));
+}
+
+/// From the first to the last index of some elements of a selection.
+Range span_of(const Selection& selection, Range numbers) {
+  Range span;
+  selection.for_each_run({numbers.first, 1}, [&](int64_t /*number*/, Range run) { span = run; });
+  selection.for_each_run({numbers.end() - 1, 1}, [&](int64_t /*number*/, Range run) {
+    span.size = run.end() - span.first;
+  });
+  return span;
+}
+
+std::string part_name(const Slice& slice) {
+  const Range span = span_of(slice.selection, slice.numbers());
+  return name_of(span.size == slice.values.numel() ? Slice{slice.name, slice.shape, span.first}
+                                                   : slice);
+}
+
+/// Whether two selections have one of these indices in common.
+bool meet_within(const Selection& one, const Selection& other, Range indices) {
+  const auto [shorter, longer] = std::minmax(one.period, other.period);
+  // The rest repeats it.
+  if (longer % shorter == 0) indices.size = std::min(indices.size, longer);
+  bool meet = false;
+  one.for_each_run(one.numbers_in(indices), [&](int64_t /*number*/, Range run) {
+    meet = meet || other.numbers_in(run).size > 0;
+  });
+  return meet;
+}
+
+/// Whether the parts have each of `size` elements once.
+template <class Part>
+bool make_whole(const std::vector<Part>& parts, int64_t size) {
+  std::vector<std::pair<Range, const Selection*>> spans;
+  for (const Part& part : parts) {
+    size -= part.numbers.size;
+    if (part.numbers.size > 0)
+      spans.emplace_back(span_of(part.selection, part.numbers), &part.selection);
+  }
+  std::ranges::sort(spans, {}, [](const auto& each) { return each.first.first; });
+  for (auto one = spans.begin(); one != spans.end(); ++one) {
+    for (auto other = one + 1; other != spans.end() && other->first.first < one->first.end();
+         ++other) {
+      if (meet_within(*one->second, *other->second, one->first.within(other->first))) return false;
+    }
+  }
+  return size == 0;
 }
 
 }  // namespace
@@ -80,14 +125,15 @@ SlicedFiles::SlicedFiles(const std::vector<fs::path>& paths) {
       const Slice place = place_of(stored_name, entry);
       const int64_t count = c10::multiply_integers(entry.shape);
       const auto& shape = shapes_.try_emplace(place.name, place.shape).first->second;
-      if (shape != place.shape || !lies_within(place, count)) refuse(file, place.name);
+      const bool is_well_named = stored_name == place.name || stored_name == name_of(place);
+      if (!is_well_named || shape != place.shape || !lies_within(place, count))
+        refuse(file, place.name);
       parts_[place.name].push_back({&file, stored_name, place.selection, {place.first, count}});
     }
   }
   for (const auto& [name, parts] : parts_) {
-    int64_t count = 0;
-    for (const Part& part : parts) count += part.numbers.size;
-    if (count != c10::multiply_integers(shapes_[name])) refuse(*parts.front().file, name);
+    if (!make_whole(parts, c10::multiply_integers(shapes_[name])))
+      refuse(*parts.front().file, name);
   }
 }
 
