@@ -73,7 +73,7 @@ double token_traffic(const RunConfig& run, const Workload& work) {
     vectors += (forwards * runs.iterations + backwards * runs.graded) *
                (4 * others_share(mesh.tensor) + (shape.layers[layer].sparse ? 2 * visits : 0));
   }
-  const double ends = 4 * sizeof(float) * others_share(mesh.tensor);
+  const double ends = (3 + forwards) * sizeof(float) * others_share(mesh.tensor);
   return (vectors * static_cast<double>(compute_bytes(run)) + ends) *
          static_cast<double>(shape.width * run.train.batch_size.value() *
                              run.train.seq_len.value()) /

@@ -23,6 +23,8 @@ constexpr int64_t kTokensPerGpu = 32768;
 constexpr int64_t kSmallestChunk = 32;
 constexpr double kProgramBytes = 175e6;
 constexpr double kMpiBytes = 25e6;
+/// The products' code and scratch space for experts' blocks, which come in many sizes.
+constexpr double kExpertProductBytes = 60e6;
 constexpr double kGpuContextBytes = 1e9;
 /// Other processes need some memory too.
 constexpr double kUsableShare = 0.8;
@@ -80,7 +82,8 @@ int64_t most_rows(const RunConfig& run, const Workload& work) {
 /// What does not depend on the size of a pass.
 MemoryEstimate resting_memory(const RunConfig& run, const Workload& work) {
   MemoryEstimate memory{.program = work.device.is_cpu()
-                                       ? kProgramBytes + (work.ranks > 1 ? kMpiBytes : 0)
+                                       ? kProgramBytes + (work.ranks > 1 ? kMpiBytes : 0) +
+                                             (work.shape.experts ? kExpertProductBytes : 0)
                                        : kGpuContextBytes};
   for (const UnitBytes& unit : unit_bytes(run, work)) {
     memory.weights += unit.weights / static_cast<double>(unit.mesh.pieces());
