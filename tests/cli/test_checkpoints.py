@@ -71,7 +71,8 @@ def test_an_export_needs_only_the_checkpoint_and_equals_the_runs_model(command, 
 )
 def test_every_checkpoint_format_exports(sample):
     ingot("export", sample / "run", "--out", "model")
-    assert json.loads(Path("model/config.json").read_text())["model_type"] == "llama"
+    family = "glm4_moe" if sample.name == "checkpoint-4" else "llama"
+    assert json.loads(Path("model/config.json").read_text())["model_type"] == family
     ingot("plan", "model.from=model")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import BINARY, ROOT, SMALL, ingot, metrics, refusal, weights
-from safetensors.torch import load_file
+from ranks import assert_same_run, assert_same_tensor_stats, write_uneven_chats
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1"]
 HYBRID = ["--ranks", "4", "parallel.shard=2"]
@@ -16,15 +16,6 @@ HYBRID = ["--ranks", "4", "parallel.shard=2"]
 @pytest.fixture
 def command(book):
     return ["train", f"data.train={book}", *SMALL, "log.peak_flops=1e9", "train.clip=0.5"]
-
-
-def assert_same_run(run, other, keys=("loss", "grad_norm", "valid_loss"), rel=2e-5):
-    for key in keys:
-        assert metrics(run, key) == pytest.approx(metrics(other, key), rel=rel), key
-    got, want = (load_file(f"{folder}/model/model.safetensors") for folder in (run, other))
-    assert list(got) == list(want)
-    for name, tensor in want.items():
-        assert (got[name] - tensor).abs().max() <= 50 * rel * tensor.abs().max(), name
 
 
 def test_a_run_on_text_goes_from_one_rank_to_four_to_two(command):
@@ -58,14 +49,7 @@ def test_every_habit_of_sharding_gives_the_numbers_of_one_rank_and_sends_what_wa
 
 
 def test_ranks_without_a_row_and_chats_without_equal_targets(tmp_path):
-    chats = (
-        [
-            {"role": "user", "content": "q" * (n % 7)},
-            {"role": "assistant", "content": "a" * (n % 19)},
-        ]
-        for n in range(1, 200)
-    )
-    Path("chats.jsonl").write_text("".join(json.dumps({"messages": c}) + "\n" for c in chats))
+    write_uneven_chats("chats.jsonl")
     command = ["train", "data.train=chats.jsonl", *SMALL, "train.seq_len=96", "train.batch_size=3"]
     command += ["train.steps=4", "log.tensor_stats=2", "checkpoint.best=true", "data.valid=0.1"]
     command += ["model.tie_word_embeddings=false"]
@@ -74,11 +58,7 @@ def test_ranks_without_a_row_and_chats_without_equal_targets(tmp_path):
     rms = "weight_rms/lm_head.weight"
     assert_same_run("run", "one", ("loss", "valid_loss", "padding/std_length", rms))
     assert Path("run/best/model.safetensors").read_bytes() == weights("run")
-    lines = [Path(run, "tensor_stats.jsonl").read_text().splitlines() for run in ("run", "one")]
-    for got, want in zip(*(map(json.loads, each) for each in lines), strict=True):
-        assert sum(got["grad"]["histogram"]) == sum(want["grad"]["histogram"])
-        for key in ("norm", "min", "max"):
-            assert got["grad"][key] == pytest.approx(want["grad"][key], rel=1e-3)
+    assert_same_tensor_stats("run", "one")
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,21 @@ TEST(Mesh, AnyOtherIsRefusedWithTheArithmetic) {
   EXPECT_THAT([] { mesh_of("shard=2", 1); }, refuses("--ranks 2"));
   EXPECT_THAT([] { mesh_of("replicate=2; shard=2", 8); }, refuses("2 x shard 2 = 4", "8 ranks"));
   EXPECT_THAT([] { mesh_of("shard=auto", 2); }, refuses("only one"));
-  EXPECT_THAT([] { mesh_of("tensor=2", 2); }, refuses("parallel.tensor"));
+  EXPECT_THAT([] { mesh_of("tensor=4", 6); }, refuses("parallel.tensor", "1, 2, 3, 6"));
+  EXPECT_THAT([] { mesh_of("tensor=2; expert=4", 4); },
+              refuses("parallel.expert", "shard 1 = 2", "one of 1, 2,", "multiple of 8 ranks"));
+  EXPECT_THAT([] { mesh_of("shard=3; expert=2", 6); }, refuses("neither", "one of 1, 3, 6"));
+}
+
+TEST(Mesh, TensorGroupsAreNeighboursAndSoAreTheDataRanksOfAnExpertGroup) {
+  const auto mesh = mesh_of("shard=4; tensor=2; expert=2", 16);
+  EXPECT_EQ(mesh, (parallel::Mesh{2, 4, 2, 2}));
+  for (const auto& [rank, place] : {std::pair<int64_t, parallel::Place>{1, {.part = 1}},
+                                    {2, {.member = 1}},
+                                    {4, {.piece = 1}},
+                                    {8, {.replica = 1}}}) {
+    EXPECT_EQ(mesh.place(rank), place);
+  }
 }
 
 TEST(Cuts, CoverEverythingAndMayLeaveARankWithNothing) {
