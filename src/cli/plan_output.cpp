@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+
 #include "base/units.h"
 #include "train/layouts.h"
 
@@ -105,8 +107,12 @@ std::string tensors_as_text(const Json& facts) {
 }
 
 std::string layouts_as_text(const train::Plan& plan, const Json& facts) {
-  Json layouts = facts["layouts"];
-  for (const auto& layout : facts["other_layouts"]) layouts.push_back(layout);
+  constexpr size_t kMostOthers = 6;
+  std::vector<Json> layouts = facts["layouts"];
+  std::vector<Json> others = facts["other_layouts"];
+  std::ranges::stable_sort(others, {},
+                           [](const Json& layout) { return layout["sent_bytes"].get<double>(); });
+  std::copy_n(others.begin(), std::min(others.size(), kMostOthers), std::back_inserter(layouts));
   const auto device = format_bytes(plan.work.available);
   if (layouts.empty())
     return fmt::format("\nNo layout leaves a fifth of {} a rank free.\n", device);

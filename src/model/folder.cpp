@@ -11,7 +11,7 @@
 #include "hub/remote.h"
 #include "model/family.h"
 #include "model/folder_files.h"
-#include "model/weight_files.h"
+#include "model/stored_place.h"
 
 namespace ingot::model {
 namespace {
@@ -32,16 +32,6 @@ fs::path find_config(const fs::path& path) {
   throw InputError({.place = path.string(),
                     .cause = "this is not a folder with a config.json",
                     .fix = "name a Hugging Face model folder, or a run that has finished"});
-}
-
-/// The name under which the files have a parameter. A model that was saved without its head has no
-/// root in its names.
-std::optional<std::string> stored_name(const WeightFiles& files,
-                                       const params::ParameterSpec& spec) {
-  for (const auto& name : {spec.name, spec.name.substr(spec.name.find('.') + 1), spec.tied_name}) {
-    if (files.has(name)) return name;
-  }
-  return std::nullopt;
 }
 
 [[noreturn]] void refuse_absent(const WeightFiles& files, const params::ParameterSpec& spec) {
@@ -152,17 +142,17 @@ std::vector<std::string> ModelFolder::check_weights(const std::vector<params::Un
   params::Names used;
   for (const auto& unit : units) {
     for (const auto& spec : unit) {
-      const auto name = stored_name(files, spec);
-      if (!name) {
+      const auto place = stored_place(files, spec);
+      if (!place) {
         if (!may_lack.contains(spec.name)) refuse_absent(files, spec);
         absent.push_back(spec.name);
         continue;
       }
-      files.file(*name).require(*name, spec.shape);
-      used.insert(*name);
+      files.file(place->name).require(place->name, place->shape);
+      used.insert(place->name);
       // A tied head may be stored twice.
       if (files.has(spec.tied_name) &&
-          files.entry(spec.tied_name).bytes == files.entry(*name).bytes) {
+          files.entry(spec.tied_name).bytes == files.entry(place->name).bytes) {
         used.insert(spec.tied_name);
       }
     }
@@ -180,10 +170,10 @@ std::vector<std::string> ModelFolder::check_weights(const std::vector<params::Un
 void ModelFolder::load_weights(const params::Store& store, uint64_t seed) const {
   const WeightFiles files(path_);
   store.fill([&](const params::Parameter& parameter) {
-    if (const auto name = stored_name(files, parameter.spec)) {
-      parameter.slice(*name, parameter.kept.master)
-          .for_each_run([&](params::Range indices, const at::Tensor& values) {
-            files.file(*name).read(*name, indices.first, values);
+    if (const auto place = stored_place(files, parameter.spec)) {
+      parameter.slice(place->name, parameter.kept.master)
+          .fill([&](int64_t start, const at::Tensor& window) {
+            files.file(place->name).read(place->name, place->first + start, window);
           });
     } else {
       params::Store::draw(parameter, seed);

@@ -35,6 +35,21 @@ std::string against_expert_group(const Shape& shape, int64_t size) {
   return fmt::format("{} ranks cannot share out {} experts evenly", size, shape.experts->count);
 }
 
+/// Of a group that is cut from `ranks`. `sizes` are all that might suit the model.
+void check_group(const Shape& shape, const char* key, int64_t size, int64_t ranks,
+                 std::vector<int64_t> sizes, std::string (*against)(const Shape&, int64_t)) {
+  const auto cause = against(shape, size);
+  if (cause.empty()) return;
+  std::erase_if(sizes, [&](int64_t other) { return !against(shape, other).empty(); });
+  const auto rest =
+      std::ranges::stable_partition(sizes, [&](int64_t other) { return ranks % other == 0; });
+  auto fix = fmt::format("use one of {}, and give the other ranks to parallel.shard",
+                         fmt::join(sizes.begin(), rest.begin(), ", "));
+  if (!rest.empty())
+    fix += fmt::format("; with another number of ranks, also {}", fmt::join(rest, ", "));
+  throw InputError({.key = key, .cause = cause, .fix = sizes.size() == 1 ? "leave it at 1" : fix});
+}
+
 }  // namespace
 
 std::vector<parallel::Mesh> possible_meshes(const Shape& shape, int64_t ranks) {
@@ -53,23 +68,10 @@ std::vector<parallel::Mesh> possible_meshes(const Shape& shape, int64_t ranks) {
 }
 
 void check_layout(const Shape& shape, const parallel::Mesh& mesh) {
-  if (const auto cause = against_tensor_group(shape, mesh.tensor); !cause.empty()) {
-    auto sizes = divisors(shape.heads);
-    std::erase_if(sizes, [&](int64_t size) { return !against_tensor_group(shape, size).empty(); });
-    throw InputError(
-        {.key = "parallel.tensor",
-         .cause = cause,
-         .fix = fmt::format("use one of {}, and give the other ranks to parallel.shard",
-                            fmt::join(sizes, ", "))});
-  }
-  if (const auto cause = against_expert_group(shape, mesh.expert); !cause.empty()) {
-    throw InputError(
-        {.key = "parallel.expert",
-         .cause = cause,
-         .fix = shape.experts
-                    ? fmt::format("use one of {}", fmt::join(divisors(shape.experts->count), ", "))
-                    : "leave it at 1"});
-  }
+  check_group(shape, "parallel.tensor", mesh.tensor, mesh.ranks(), divisors(shape.heads),
+              against_tensor_group);
+  check_group(shape, "parallel.expert", mesh.expert, mesh.data_ranks(),
+              divisors(shape.experts ? shape.experts->count : 1), against_expert_group);
 }
 
 }  // namespace ingot::model

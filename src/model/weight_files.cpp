@@ -86,7 +86,7 @@ std::set<fs::path> weight_file_names(const fs::path& folder) {
 }
 
 std::string shard_header(const params::NamedTensors& shapes) {
-  Json header{{"__metadata__", {{"format", "pt"}}}};
+  nlohmann::json header{{"__metadata__", {{"format", "pt"}}}};
   size_t offset = 0;
   for (const auto& [name, tensor] : shapes) {
     const auto* type = std::ranges::find(kStoredTypes, tensor.scalar_type(), &StoredType::type);
@@ -216,7 +216,7 @@ void ShardWriter::finish() {
   TORCH_CHECK(left_ == 0, "fewer bytes than the tensors of ", folder_, " hold");
   file_->sync();
   if (shards_.size() == 1) return;
-  Json map = Json::object();
+  std::map<std::string, std::string> map;
   size_t total = 0;
   for (const auto& shard : shards_) {
     for (const auto& name : std::views::keys(shard.shapes)) map[name] = shard.file;

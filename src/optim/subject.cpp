@@ -59,24 +59,27 @@ std::vector<Subject> subjects_of(const OptimConfig& config,
   return subjects;
 }
 
-void share_out(std::vector<Subject>& subjects, const parallel::Mesh& mesh) {
-  std::vector<std::pair<double, Subject*>> whole;
-  for (Subject& subject : subjects) {
-    if (!subject.algorithm->is_elementwise()) whole.emplace_back(subject.cost(), &subject);
+std::vector<int64_t> owners_of(const std::vector<Subject>& subjects, const parallel::Mesh& mesh) {
+  std::vector<std::pair<double, size_t>> whole;
+  for (size_t index = 0; index < subjects.size(); ++index) {
+    if (!subjects[index].algorithm->is_elementwise())
+      whole.emplace_back(subjects[index].cost(), index);
   }
+  std::vector<int64_t> owners(subjects.size());
   std::ranges::stable_sort(whole, std::greater(), [](const auto& each) { return each.first; });
   std::vector<double> loads(
       std::min<size_t>(mesh.ranks(), whole.size() * mesh.tensor * mesh.expert));
-  for (const auto& [cost, subject] : whole) {
-    const params::ParameterSpec& spec = subject->members.front();
+  for (const auto& [cost, index] : whole) {
+    const params::ParameterSpec& spec = subjects[index].members.front();
     const parallel::Mesh seen = params::mesh_for(spec.kind, mesh);
     const int64_t member = params::member_with(spec, seen);
-    int64_t& owner = subject->owner = member * mesh.tensor;
+    int64_t& owner = owners[index] = member * mesh.tensor;
     for (int64_t rank = owner; rank < std::ssize(loads); ++rank) {
       if (loads[rank] < loads[owner] && seen.place(rank).member == member) owner = rank;
     }
     loads[owner] += cost;
   }
+  return owners;
 }
 
 }  // namespace ingot::optim

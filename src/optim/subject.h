@@ -35,7 +35,7 @@ std::vector<Subject> subjects_of(const OptimConfig& config,
                                  const std::vector<params::UnitSpec>& units,
                                  const params::Names& frozen);
 
-/// Gives each an owner that keeps a piece of it, so that the ranks have about equal costs.
-void share_out(std::vector<Subject>& subjects, const parallel::Mesh& mesh);
+/// For each an owner that keeps a piece of it, so that the ranks have about equal costs.
+std::vector<int64_t> owners_of(const std::vector<Subject>& subjects, const parallel::Mesh& mesh);
 
 }  // namespace ingot::optim

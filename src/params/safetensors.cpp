@@ -72,7 +72,8 @@ void SafetensorsFile::read(const std::string& name, int64_t first, const at::Ten
 }
 
 std::string safetensors_header(const NamedTensors& tensors) {
-  Json header{{"__metadata__", {{"format", "pt"}}}};
+  // Unlike Json, it finds a name without a search through all.
+  nlohmann::json header{{"__metadata__", {{"format", "pt"}}}};
   size_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
     const at::ScalarType type = tensor.scalar_type();

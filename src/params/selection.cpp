@@ -26,6 +26,15 @@ Range Selection::numbers_in(Range indices) const {
   return {first, count_before(indices.end()) - first};
 }
 
+Range Selection::span_of(Range numbers) const {
+  Range span;
+  if (numbers.size == 0) return span;
+  for_each_run({numbers.first, 1}, [&](int64_t /*number*/, Range run) { span = run; });
+  for_each_run({numbers.end() - 1, 1},
+               [&](int64_t /*number*/, Range run) { span.size = run.end() - span.first; });
+  return span;
+}
+
 void Selection::for_each_run(Range numbers,
                              const std::function<void(int64_t, Range)>& visit) const {
   if (numbers.size == 0) return;

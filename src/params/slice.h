@@ -21,8 +21,13 @@ struct Slice {
   Selection selection;
 
   Range numbers() const { return {first, values.numel()}; }
-  /// Calls `visit(indices in the whole, their values)` for each run of neighbours.
-  void for_each_run(const std::function<void(Range, const at::Tensor&)>& visit) const;
+
+  /// For the elements that it shares with `window`, which has the whole's from the index `start`
+  /// on.
+  void copy_to(const at::Tensor& window, int64_t start) const;
+  void copy_from(const at::Tensor& window, int64_t start) const;
+  /// Sets the values by `read(start, window)`, a few megabytes at a time.
+  void fill(const std::function<void(int64_t, const at::Tensor&)>& read) const;
 };
 
 /// Between a flat, whole tensor and the flat selection of it. Neither copies if that is all of it,

@@ -54,18 +54,8 @@ std::string name_of(const Slice& place) {
   return fmt::format("{}%{}:{}", name, place.selection.period, fmt::join(ranges, ","));
 }
 
-/// From the first to the last index of some elements of a selection.
-Range span_of(const Selection& selection, Range numbers) {
-  Range span;
-  selection.for_each_run({numbers.first, 1}, [&](int64_t /*number*/, Range run) { span = run; });
-  selection.for_each_run({numbers.end() - 1, 1}, [&](int64_t /*number*/, Range run) {
-    span.size = run.end() - span.first;
-  });
-  return span;
-}
-
 std::string part_name(const Slice& slice) {
-  const Range span = span_of(slice.selection, slice.numbers());
+  const Range span = slice.selection.span_of(slice.numbers());
   return name_of(span.size == slice.values.numel() ? Slice{slice.name, slice.shape, span.first}
                                                    : slice);
 }
@@ -89,7 +79,7 @@ bool make_whole(const std::vector<Part>& parts, int64_t size) {
   for (const Part& part : parts) {
     size -= part.numbers.size;
     if (part.numbers.size > 0)
-      spans.emplace_back(span_of(part.selection, part.numbers), &part.selection);
+      spans.emplace_back(part.selection.span_of(part.numbers), &part.selection);
   }
   std::ranges::sort(spans, {}, [](const auto& each) { return each.first.first; });
   for (auto one = spans.begin(); one != spans.end(); ++one) {
@@ -146,15 +136,26 @@ void SlicedFiles::read(const Slice& slice) const {
     refuse_damaged(files_.front()->path(),
                    fmt::format("there is no tensor {} of shape {}", slice.name, slice.shape));
   }
-  for (const Part& part : parts_.at(slice.name)) {
-    slice.for_each_run([&](Range wanted, const at::Tensor& values) {
-      const Range numbers = part.selection.numbers_in(wanted).within(part.numbers);
-      part.selection.for_each_run(numbers, [&](int64_t number, Range found) {
-        part.file->read(part.stored_name, number - part.numbers.first,
-                        values.narrow(0, found.first - wanted.first, found.size));
-      });
-    });
+  // Parts of the same selection need no sorting out, and are all there is under an unchanged mesh.
+  const auto& parts = parts_.at(slice.name);
+  int64_t lacking = slice.values.numel();
+  for (const Part& part : parts) {
+    const Range common = part.numbers.within(slice.numbers());
+    if (part.selection != slice.selection || common.size == 0) continue;
+    part.read(common.first, slice.values.narrow(0, common.first - slice.first, common.size));
+    lacking -= common.size;
   }
+  if (lacking == 0) return;
+  slice.fill([&](int64_t start, const at::Tensor& window) {
+    for (const Part& part : parts) {
+      const Range numbers = part.selection.numbers_in({start, window.numel()}).within(part.numbers);
+      const Slice stored{.first = numbers.first,
+                         .values = window.new_empty({numbers.size}),
+                         .selection = part.selection};
+      part.read(numbers.first, stored.values);
+      stored.copy_to(window, start);
+    }
+  });
 }
 
 }  // namespace ingot::params

@@ -34,6 +34,10 @@ class SlicedFiles {
     std::string stored_name;
     Selection selection;
     Range numbers;
+
+    void read(int64_t number, const at::Tensor& to) const {
+      file->read(stored_name, number - numbers.first, to);
+    }
   };
 
   std::vector<std::unique_ptr<SafetensorsFile>> files_;

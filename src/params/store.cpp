@@ -168,11 +168,7 @@ at::Tensor Store::collect(const Parameter& parameter, Range range) const {
   }
   ranks.exchange({}, others).wait();
   auto values = own.new_empty({range.size});
-  for (const Slice& slice : slices) {
-    slice.for_each_run([&](Range indices, const at::Tensor& run) {
-      values.narrow(0, indices.first - range.first, indices.size).copy_(run);
-    });
-  }
+  for (const Slice& slice : slices) slice.copy_to(values, range.first);
   return values;
 }
 

@@ -22,7 +22,7 @@ namespace {
 
 Json manifest_of(const Plan& plan, const Trainer& trainer, const Json& log_state) {
   const optim::History& history = trainer.optimizer.history();
-  Json averages = Json::object();
+  std::map<std::string, Json> averages;
   for (const auto& [name, average] : history.averages) {
     averages[name] = {{"beta", average.beta},
                       {"top_rate", average.top_rate},
@@ -30,7 +30,9 @@ Json manifest_of(const Plan& plan, const Trainer& trainer, const Json& log_state
   }
   Json scales = Json::object();
   for (const auto& parameter : trainer.model.store().parameters()) {
-    scales[parameter.spec.name] = parameter.spec.export_scale;
+    // Indexing would search all the names so far, and a sparse model has tens of thousands.
+    scales.get_ref<Json::object_t&>().emplace_back(parameter.spec.name,
+                                                   parameter.spec.export_scale);
   }
   const parallel::Mesh mesh = plan.mesh();
   return {

@@ -24,12 +24,20 @@ params::Names frozen_tensors(const RunConfig& run, const std::vector<params::Uni
   for (size_t index = 0; index < train.only.size(); ++index) {
     const auto key = fmt::format("train.only.{}", index);
     bool matches = false;
+    bool names_statistic = false;
     for (const auto& spec : all) {
       if (!optim::answers_to(spec, train.only[index], key)) continue;
-      matches = true;
+      (spec.kind == params::Kind::kStatistic ? names_statistic : matches) = true;
       frozen.erase(spec.name);
     }
     if (matches) continue;
+    if (names_statistic) {
+      throw InputError(
+          {.key = key,
+           .cause = fmt::format("{:?} names only routers' biases, which have no gradient",
+                                train.only[index]),
+           .fix = "name mlp.gate: a bias moves while its router is trained"});
+    }
     throw InputError({.key = key,
                       .cause = fmt::format("no tensor's name matches {:?}", train.only[index]),
                       .fix = fmt::format("give a regular expression for names such as {}; `ingot "
@@ -48,10 +56,13 @@ std::vector<Phase> phases_of(const RunConfig& run, const Workload& work,
   std::vector<Phase> phases{phase_without(frozen)};
   if (run.train.thaws()) phases.push_back(phase_without({}));
   auto& last = phases.back().subjects;
-  optim::share_out(last, run.parallel.mesh(work.ranks));
+  const auto ranks = optim::owners_of(last, run.parallel.mesh(work.ranks));
+  std::map<std::string, int64_t> owners;
+  for (size_t index = 0; index < last.size(); ++index)
+    owners[last[index].name()] = last[index].owner = ranks[index];
   for (optim::Subject& subject : phases.front().subjects) {
-    const auto same = std::ranges::find(last, subject.name(), &optim::Subject::name);
-    if (same != last.end()) subject.owner = same->owner;
+    if (const auto same = owners.find(subject.name()); same != owners.end())
+      subject.owner = same->second;
   }
   return phases;
 }

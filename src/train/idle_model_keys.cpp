@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/console.h"
 #include "base/pattern.h"
 #include "config/changes.h"
 
@@ -25,7 +26,9 @@ bool trains_a_router(const Plan& plan) {
   if (train.only.empty() || train.only_steps.value > 0) return true;
   for (const auto& unit : plan.work.units) {
     for (const auto& spec : unit) {
-      if (!model::is_router_module(model::module_of(spec.name))) continue;
+      if (!model::is_router_module(model::module_of(spec.name)) ||
+          spec.kind == params::Kind::kStatistic)
+        continue;
       for (size_t index = 0; index < train.only.size(); ++index) {
         if (pattern_matches(train.only[index], spec.name, fmt::format("train.only.{}", index)))
           return true;
@@ -122,6 +125,12 @@ void warn_of_idle_keys_of_shape(const config::Value& given, const Plan& plan) {
     config::warn_idle("model.num_experts",
                       "model.first_k_dense_replace, decoder_sparse_step and mlp_only_layers leave "
                       "no block to experts");
+  }
+  if (shape.experts && experts.num_experts > 1 && experts.num_experts_per_tok == 1 &&
+      experts.norm_topk_prob) {
+    console::warn(
+        "the loss cannot train the routers: model.norm_topk_prob makes the weight of a token's one "
+        "expert 1, whatever its score. Set it to false");
   }
   for (const int64_t layer : experts.mlp_only_layers) {
     if (layer < shape.depth()) continue;

@@ -19,7 +19,6 @@ double weight_traffic(const RunConfig& run, const Workload& work) {
   const auto units = unit_bytes(run, work);
   const auto passes = static_cast<double>(passes_of(run, work));
   const double forwards = looks_ahead(run, work) ? 2 : 1;
-  const auto loops = model::looped_units(work.shape);
   double bytes = 0;
   bool reached = false;
   for (size_t index = 0; index < units.size(); ++index) {
@@ -28,7 +27,7 @@ double weight_traffic(const RunConfig& run, const Workload& work) {
     const bool is_block = index > 0 && index + 1 < units.size();
     const bool twice = is_block ? reached : index == 0 && work.shape.tied;
     const model::MeanDepth runs =
-        loops[index] ? expected_depth(run, work, run.train.steps.value()) : model::MeanDepth();
+        work.loops[index] ? expected_depth(run, work, run.train.steps.value()) : model::MeanDepth();
     const double gathers = run.parallel.reshard
                                ? passes * (forwards * runs.iterations + (twice ? runs.graded : 0))
                                : 1;
@@ -45,7 +44,7 @@ double weight_traffic(const RunConfig& run, const Workload& work) {
 /// A whole matrix comes to its owner from one replica, and its direction goes to all.
 double matrix_traffic(const RunConfig& run, const Workload& work) {
   double bytes = 0;
-  for (const auto& subject : optim::subjects_of(run.optim, work.units, work.frozen)) {
+  for (const auto& subject : work.subjects) {
     if (subject.algorithm->is_elementwise()) continue;
     const parallel::Mesh mesh =
         params::mesh_for(subject.members.front().kind, run.parallel.mesh(work.ranks));
@@ -134,8 +133,10 @@ std::vector<Layout> fitting_layouts(const Plan& plan) {
 }
 
 std::vector<Layout> other_layouts(const Plan& plan) {
+  // More would span hosts, whose links are too slow for a collective in each branch.
+  constexpr int64_t kLargestTensorGroup = 8;
   return layouts_where(plan, [](const parallel::Mesh& mesh, bool same_groups) {
-    return !same_groups && mesh.replicate == 1;
+    return !same_groups && mesh.replicate == 1 && mesh.tensor <= kLargestTensorGroup;
   });
 }
 

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "model/cost.h"
-#include "optim/subject.h"
 #include "params/split.h"
 
 namespace ingot::train {
@@ -34,16 +33,16 @@ double bytes_of(const optim::StateSpec& state, const RunConfig& run) {
                              c10::elementSize(optim::type_of(state, run.weight_type())));
 }
 
-/// Calls `visit(state, subject, member)`, with no member for a state that its owner has whole.
+/// Calls `visit(state, its subject's index, member)`, with no member for a state that is kept
+/// whole.
 template <class Visit>
 void for_each_state(const RunConfig& run, const Workload& work, const Visit& visit) {
-  auto subjects = optim::subjects_of(run.optim, work.units, work.frozen);
-  optim::share_out(subjects, run.parallel.mesh(work.ranks));
-  for (const optim::Subject& subject : subjects) {
-    for (const auto& state : subject.whole_state()) visit(state, subject, nullptr);
+  for (size_t index = 0; index < work.subjects.size(); ++index) {
+    const optim::Subject& subject = work.subjects[index];
+    for (const auto& state : subject.whole_state()) visit(state, index, nullptr);
     for (size_t member = 0; member < subject.members.size(); ++member) {
       for (const auto& state : subject.member_state(member, run.weight_type()))
-        visit(state, subject, &subject.members[member]);
+        visit(state, index, &subject.members[member]);
     }
   }
 }
@@ -80,28 +79,29 @@ int64_t most_rows(const RunConfig& run, const Workload& work) {
 }
 
 /// What does not depend on the size of a pass.
-MemoryEstimate resting_memory(const RunConfig& run, const Workload& work) {
+MemoryEstimate resting_memory(const RunConfig& run, const Workload& work,
+                              const std::vector<UnitBytes>& units) {
   MemoryEstimate memory{.program = work.device.is_cpu()
                                        ? kProgramBytes + (work.ranks > 1 ? kMpiBytes : 0) +
                                              (work.shape.experts ? kExpertProductBytes : 0)
                                        : kGpuContextBytes};
-  for (const UnitBytes& unit : unit_bytes(run, work)) {
+  for (const UnitBytes& unit : units) {
     memory.weights += unit.weights / static_cast<double>(unit.mesh.pieces());
     memory.gradients += unit.gradient / static_cast<double>(unit.mesh.pieces());
   }
   const parallel::Mesh mesh = run.parallel.mesh(work.ranks);
+  const auto owners = optim::owners_of(work.subjects, mesh);
   std::map<int64_t, double> owned;
   double most_owned = 0;
-  for_each_state(run, work,
-                 [&](const optim::StateSpec& state, const optim::Subject& subject,
-                     const params::ParameterSpec* member) {
-                   if (member == nullptr) {
-                     most_owned =
-                         std::max(most_owned, owned[subject.owner] += bytes_of(state, run));
-                   } else {
-                     memory.optimizer += bytes_of(state, run) * kept_share(*member, mesh);
-                   }
-                 });
+  for_each_state(
+      run, work,
+      [&](const optim::StateSpec& state, size_t subject, const params::ParameterSpec* member) {
+        if (member == nullptr) {
+          most_owned = std::max(most_owned, owned[owners[subject]] += bytes_of(state, run));
+        } else {
+          memory.optimizer += bytes_of(state, run) * kept_share(*member, mesh);
+        }
+      });
   memory.optimizer += most_owned;
   if (work.device.is_cpu()) return memory;
   if (run.parallel.offload) {
@@ -164,7 +164,7 @@ std::string advice(const RunConfig& run, const Workload& work) {
       return fmt::format(
           "choose a smaller model, or shard it over more devices: this one needs {} even in "
           "train.precision=bf16",
-          format_bytes(resting_memory(open, work).total()));
+          format_bytes(resting_memory(open, work, unit_bytes(open, work)).total()));
     }
   }
 }
@@ -237,8 +237,8 @@ bool fits_well(const MemoryEstimate& memory, const Workload& work) {
 MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
   TrainConfig& train = run.train;
   const model::Shape& shape = work.shape;
-  MemoryEstimate memory = resting_memory(run, work);
   const auto units = unit_bytes(run, work);
+  MemoryEstimate memory = resting_memory(run, work, units);
   const int64_t seq_len = train.seq_len.value();
   const int64_t batch = most_rows(run, work);
   model::PassSize pass{
@@ -281,7 +281,8 @@ MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
 
 void require_memory(const RunConfig& run, const MemoryEstimate& memory, const Workload& work) {
   if (memory.total() <= work.available) return;
-  const bool model_fits = resting_memory(run, work).total() <= work.available;
+  const bool model_fits =
+      resting_memory(run, work, unit_bytes(run, work)).total() <= work.available;
   throw InputError({
       .key = model_fits ? "train.seq_len" : "model",
       .cause =

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "optim/subject.h"
 #include "train/run_config.h"
 
 namespace ingot::train {
@@ -8,7 +9,9 @@ namespace ingot::train {
 struct Workload {
   model::Shape shape;
   std::vector<params::UnitSpec> units;
-  params::Names frozen;  // throughout the run
+  params::Names frozen;                  // throughout the run
+  std::vector<optim::Subject> subjects;  // of all the others
+  std::vector<bool> loops;               // for each unit, whether it runs in every iteration
   c10::Device device = c10::kCPU;
   int64_t ranks = 1;
   double available = 0;  // bytes of its device that a rank may use

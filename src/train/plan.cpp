@@ -147,6 +147,8 @@ void settle_training(Plan& plan) {
   plan.chosen = optim::settle(run.optim, trained, default_rates(run, work.shape),
                               run.weight_type() == at::kBFloat16);
   plan.phases = phases_of(run, work, frozen);
+  work.subjects = plan.phases.back().subjects;
+  work.loops = model::looped_units(work.shape);
 }
 
 Json choices_between(const config::Value& before, RunConfig& after) {

@@ -176,8 +176,7 @@ void Trainer::account_for_loop(const std::vector<model::Depth>& depths, optim::S
                         {"max_backprop", targets.backprop}});
   if (!keys.throttle) return;
   const double factor = 1 / std::floor(mean(&model::Depth::graded));
-  for (const bool loops : model::looped_units(plan_->work.shape))
-    update.unit_factors.push_back(loops ? factor : 1);
+  for (const bool loops : plan_->work.loops) update.unit_factors.push_back(loops ? factor : 1);
   result.fields["lr_loop"] = result.lr * factor;
 }
 

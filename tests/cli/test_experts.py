@@ -86,6 +86,19 @@ def test_a_family_has_their_gradients_and_greedy_text_and_exports_their_logits(f
     assert_equal_step("source", model, HELD)
 
 
+def test_experts_that_transformers_saved_as_stacks_are_read():
+    model = random_model("qwen3_moe", **FAMILIES["qwen3_moe"])
+    model.save_pretrained("source", save_original_format=False)
+    assert "model.layers.0.mlp.experts.gate_up_proj" in tensors_of("source")
+    assert_round_trip(model)
+
+
+def test_a_router_that_cannot_learn_is_pointed_out():
+    alone = ingot("plan", "model.arch=glm4_moe", "model.num_experts_per_tok=1")
+    assert "cannot train the routers" in alone.stderr
+    assert "name mlp.gate" in refusal("plan", "model.arch=glm4_moe", "train.only=[correction_bias]")
+
+
 @pytest.mark.parametrize(
     ("family", "keys"),
     [

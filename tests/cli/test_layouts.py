@@ -105,10 +105,10 @@ def test_a_group_needs_the_memory_that_was_planned(layout):
 @pytest.mark.parametrize(
     ("model", "key", "message"),
     [
-        ("{num_attention_heads: 6}", "tensor", "one of 1, 2, 3, 6,"),
-        ("{num_attention_heads: 12, num_key_value_heads: 6}", "tensor", "one of 1, 2, 3, 6, 12,"),
-        ("{num_attention_heads: 4, intermediate_size: 3}", "tensor", "one of 1, 2,"),
-        ("{num_experts: 6}", "expert", "one of 1, 2, 3, 6"),
+        ("{num_attention_heads: 6}", "tensor", "one of 1, 2, and"),
+        ("{num_attention_heads: 12, num_key_value_heads: 6}", "tensor", "ranks, also 3, 6, 12"),
+        ("{num_attention_heads: 4, intermediate_size: 3}", "tensor", "one of 1, 2, and"),
+        ("{num_experts: 6}", "expert", "one of 1, 2, and"),
         ("{num_experts: 0}", "expert", "has no experts"),
     ],
 )

@@ -76,7 +76,8 @@ class ThreadRank {
     model.iterations = 2;
     model.train_all_but(plan.frozen);
     auto subjects = plan.subjects;
-    optim::share_out(subjects, groups.mesh);
+    const auto owners = optim::owners_of(subjects, groups.mesh);
+    for (size_t index = 0; index < subjects.size(); ++index) subjects[index].owner = owners[index];
     optimizer.train(subjects, 0);
   }
 
