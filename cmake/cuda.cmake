@@ -17,6 +17,20 @@ add_library(ingot_cuda STATIC ${sources})
 target_include_directories(ingot_cuda PUBLIC src)
 target_include_directories(ingot_cuda SYSTEM INTERFACE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_compile_options(ingot_cuda PRIVATE --Werror=all-warnings -Xcompiler=-Wall,-Wextra)
+if(CMAKE_CUDA_ARCHITECTURES STREQUAL "80-real;90")
+  # For these, a kernel that spills registers or has any other stack does not build.
+  target_compile_options(ingot_cuda PRIVATE
+    -Xptxas=--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error)
+endif()
+
+# ProcessGroupNCCL's header includes those of NCCL, cuBLAS, cuSPARSE and cuSOLVER. The environment
+# has them beside LibTorch's and the toolkit's, and the wheel in packages of their own.
+target_compile_definitions(ingot_cuda INTERFACE USE_C10D_NCCL)
+if(INGOT_TORCH)
+  get_filename_component(packages ${INGOT_TORCH} DIRECTORY)
+  file(GLOB headers ${packages}/nvidia/nccl/include ${packages}/nvidia/cu[0-9]*/include)
+  target_include_directories(ingot_cuda SYSTEM INTERFACE ${headers})
+endif()
 
 list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^([0-9]+[a-z]?).*" "sm_\\1" OUTPUT_VARIABLE names)
 list(JOIN names " " names)

@@ -140,8 +140,8 @@ def main() -> int:
     parser.add_argument("files", type=Path, nargs="+")
     args = parser.parse_args()
 
-    # The build that is linted has no CUDA, so nvcc's warnings are all that its files get.
-    files = [file.resolve() for file in args.files if file.suffix != ".cu"]
+    # The build that is linted has no CUDA, so only the emulated kernels are seen of it.
+    files = [file.resolve() for file in args.files if file.suffix not in (".cu", ".cuh")]
     units, unreached = select_units(read_units(args.build), files)
     for file in unreached:
         print(f"{file}: no target compiles or includes this file")

@@ -17,8 +17,17 @@ endfunction()
 
 ingot_test_program(host_tests ingot_host base config hub text text/jinja data data/formats report)
 
+# The CUDA kernels on a CPU. A fortified longjmp would refuse to change stacks.
+add_library(emulated_kernels STATIC cuda/emulator.cpp cuda/emulated_kernels.cpp)
+target_include_directories(emulated_kernels PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(emulated_kernels PRIVATE $<$<PLATFORM_ID:Darwin>:_XOPEN_SOURCE=600>)
+target_compile_options(emulated_kernels PRIVATE -O1 -U_FORTIFY_SOURCE -fno-strict-aliasing
+  -fsanitize=alignment,bounds,signed-integer-overflow -fsanitize-undefined-trap-on-error
+  -Wno-unknown-pragmas -Wno-deprecated-declarations)
+
 # Apart from the rest, since a bundle carries it to GPU machines.
 ingot_test_program(op_tests ingot_core ops)
+target_link_libraries(op_tests PRIVATE emulated_kernels)
 target_precompile_headers(op_tests PRIVATE <ATen/ATen.h> <gtest/gtest.h> <gmock/gmock.h>
   <fmt/format.h> <nlohmann/json.hpp> <filesystem>)
 
@@ -30,7 +39,7 @@ add_library(mock_driver SHARED cuda/mock_driver.cpp)
 set_target_properties(mock_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1
   LIBRARY_OUTPUT_DIRECTORY mock)
 if(INGOT_CUDA)
-  add_library(mock_runtime SHARED cuda/mock_runtime.cu)
+  add_library(mock_runtime SHARED cuda/mock_runtime.cu cuda/mock_nccl.cu)
   set_target_properties(mock_runtime PROPERTIES LIBRARY_OUTPUT_DIRECTORY mock
     CUDA_RUNTIME_LIBRARY None)
 endif()

@@ -4,8 +4,6 @@
 #include <fmt/format.h>
 #include <torch/headeronly/version.h>
 
-#include <algorithm>
-#include <limits>
 #include <sstream>
 
 #include "base/gpus.h"
@@ -58,34 +56,27 @@ Json describe_libraries() {
 struct Target {
   at::Device device;
   Kernels kernels;
-  std::string instruction_set;  // "" for the portable forms
+  std::string form;  // an instruction set, "fused" or "portable"
 };
 
 std::vector<Target> targets(at::ScalarType type) {
   std::vector<Target> found;
   for (const auto& name : cpu::instruction_sets())
     found.push_back({at::kCPU, Kernels::kAuto, name});
-  found.push_back({at::kCPU, Kernels::kPortable, ""});
+  found.push_back({at::kCPU, Kernels::kPortable, "portable"});
   if (!gpu_problem() && (type == at::kFloat || has_native_bf16(kGpu))) {
-    found.push_back({kGpu, Kernels::kAuto, ""});
+    found.push_back({kGpu, Kernels::kFused, "fused"});
+    found.push_back({kGpu, Kernels::kPortable, "portable"});
   }
   return found;
 }
 
 Json check(const OpCase& test, const Tensors& want, const Target& target, double limit) {
-  cpu::use_instruction_set(target.instruction_set);
-  Json result;
-  double error = 0;
-  try {
-    const Tensors got = test.run(target.kernels, target.device);
-    for (size_t index = 0; index < want.size(); ++index) {
-      error = std::max(error, relative_error(got.at(index), want[index]));
-    }
-  } catch (const c10::Error& thrown) {
-    error = std::numeric_limits<double>::infinity();
-    result["failure"] = thrown.what_without_backtrace();
-  }
+  cpu::use_instruction_set(target.form);
+  const auto [error, failure] = test.compare(want, target.kernels, target.device);
   cpu::use_instruction_set("");
+  Json result;
+  if (!failure.empty()) result["failure"] = failure;
   result.update({{"error", error}, {"limit", limit}, {"ok", error <= limit}});
   return result;
 }
@@ -113,7 +104,7 @@ Json check_kernels() {
       const Tensors want = test.exact();
       for (const Target& target : targets(type)) {
         Json entry{{"device", target.device.is_cpu() ? "cpu" : "cuda"},
-                   {"form", target.instruction_set.empty() ? "portable" : target.instruction_set},
+                   {"form", target.form},
                    {"type", type == at::kFloat ? "fp32" : "bf16"},
                    {"op", name}};
         entry.update(check(test, want, target, tolerance(type)));

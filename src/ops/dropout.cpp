@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "ops/kernel_choice.h"
+#include "ops/op_set.h"
 #include "ops/random_bits.h"
 #include "ops/views.h"
 #include "params/tensors.h"
@@ -16,6 +18,24 @@ int64_t threshold_of(double rate) { return static_cast<int64_t>(rate * 0x1p32); 
 int64_t row_length(const at::Tensor& x, const Dropout& dropout) {
   return dropout.length > 0 ? dropout.length
                             : std::max<int64_t>(x.size(0) / dropout.seeds.numel(), 1);
+}
+
+at::Tensor drop_fused(const at::Tensor& x, const Dropout& dropout) {
+  const auto input = raw_rows(x);
+  auto out = input.new_empty(input.sizes());
+  kernels_for(x).drop(matrix_of(input), matrix_of(out), row_length(x, dropout), dropout.first_token,
+                      dropout.dropping());
+  return out;
+}
+
+at::Tensor drop_portable(const at::Tensor& x, const Dropout& dropout) {
+  return dropout_reference(raw_rows(x), dropout);
+}
+
+at::Tensor dropout_with(const at::Tensor& x, const Dropout& dropout, decltype(drop_fused)* drop) {
+  if (!dropout.is_on()) return x;
+  return differentiable({x}, {drop(x, dropout)},
+                        [=](const Tensors& grads) { return Tensors{drop(grads[0], dropout)}; })[0];
 }
 
 }  // namespace
@@ -34,19 +54,15 @@ at::Tensor Dropout::apply(const at::Tensor& values, const Tensors& indices) cons
 
 at::Tensor dropped(const at::Tensor& x, const Dropout& dropout) {
   if (!dropout.is_on()) return x;
-  const auto input = raw_rows(x);
-  if (!x.is_cpu()) return dropout_reference(input, dropout);
-  auto out = input.new_empty(input.sizes());
-  cpu::drop(matrix_of(input), matrix_of(out), row_length(x, dropout), dropout.first_token,
-            dropout.dropping());
-  return out;
+  return x.is_cpu() || gpu_ops_are_fused() ? drop_fused(x, dropout) : drop_portable(x, dropout);
 }
 
 at::Tensor dropout(const at::Tensor& x, const Dropout& dropout) {
-  if (!dropout.is_on()) return x;
-  return differentiable({x}, {dropped(x, dropout)}, [dropout](const Tensors& grads) {
-    return Tensors{dropped(grads[0], dropout)};
-  })[0];
+  return dropout_with(x, dropout, drop_fused);
+}
+
+at::Tensor dropout_portable(const at::Tensor& x, const Dropout& dropout) {
+  return dropout_with(x, dropout, drop_portable);
 }
 
 at::Tensor dropout_reference(const at::Tensor& x, const Dropout& dropout) {

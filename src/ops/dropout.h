@@ -16,14 +16,15 @@ struct Dropout {
   int64_t first_column = 0;  // or in attention, the first query head
 
   bool is_on() const { return rate > 0; }
-  /// For CPU kernels.
+  /// For kernels.
   cpu::Dropping dropping() const;
   /// Of values [B, …] whose other dimensions have these indices, in plain ATen ops.
   at::Tensor apply(const at::Tensor& values, const Tensors& indices) const;
 };
 
-/// Of x [B * T, W], or a part of it. Keeps nothing. Both forms drop the same values.
+/// Of x [B * T, W], or a part of it. Keeps nothing. All forms drop the same values.
 at::Tensor dropout(const at::Tensor& x, const Dropout& dropout);
+at::Tensor dropout_portable(const at::Tensor& x, const Dropout& dropout);
 at::Tensor dropout_reference(const at::Tensor& x, const Dropout& dropout);
 
 /// The same outside autograd, in the best form for the device. Returns x itself if dropout is off.

@@ -3,7 +3,7 @@
 #include <ATen/ops/embedding.h>
 #include <ATen/ops/searchsorted.h>
 
-#include "ops/cpu/scatter.h"
+#include "ops/kernel_choice.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -14,6 +14,12 @@ using Scatter = void(const at::Tensor& grad, const at::Tensor& ids, const at::Te
 
 void scatter_cpu(const at::Tensor& grad, const at::Tensor& ids, const at::Tensor& sum) {
   cpu::scatter_add(matrix_of(grad), ids.const_data_ptr<int64_t>(), matrix_of(sum));
+}
+
+void scatter_gpu(const at::Tensor& grad, const at::Tensor& ids, const at::Tensor& sum) {
+  const auto [sorted, order] = ids.sort(/*stable=*/true, /*dim=*/0, /*descending=*/false);
+  kernels_for(grad).scatter_sorted({matrix_of(grad), sorted.const_data_ptr<int64_t>(),
+                                    order.const_data_ptr<int64_t>(), matrix_of(sum)});
 }
 
 void scatter_portable(const at::Tensor& grad, const at::Tensor& ids, const at::Tensor& sum) {
@@ -33,7 +39,7 @@ at::Tensor look_up(const at::Tensor& ids, const Weight& table, Scatter* scatter)
   auto rows = table.value.index_select(0, ids).to(at::kFloat);
   if (!table.grad.defined()) return rows;
   const auto backward = [scatter, ids = raw(ids), sum = table.grad](const Tensors& grads) {
-    if (sum.scalar_type() == at::kFloat) {
+    if (sum.scalar_type() == at::kFloat || scatter == scatter_gpu) {
       scatter(raw(grads[0]), ids, sum);
     } else {
       scatter_into_bf16(raw(grads[0]), ids, sum, scatter);
@@ -46,7 +52,7 @@ at::Tensor look_up(const at::Tensor& ids, const Weight& table, Scatter* scatter)
 }  // namespace
 
 at::Tensor embedding(const at::Tensor& ids, const Weight& table) {
-  return look_up(ids, table, scatter_cpu);
+  return look_up(ids, table, takes_gpu_kernels(ids) ? scatter_gpu : scatter_cpu);
 }
 
 at::Tensor embedding_portable(const at::Tensor& ids, const Weight& table) {

@@ -6,7 +6,9 @@
 
 #include "ops/cpu/scatter.h"
 #include "ops/dispatch.h"
+#include "ops/experts_grouped.h"
 #include "ops/gate.h"
+#include "ops/kernel_choice.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -29,13 +31,17 @@ at::Tensor combine_portable(const at::Tensor& from, const at::Tensor& rows,
   return (weights.defined() ? terms * weights.unsqueeze(2) : terms).sum(1).to(from.scalar_type());
 }
 
-at::Tensor experts_with(const at::Tensor& x, const at::Tensor& choices, const at::Tensor& weights,
-                        const std::vector<Expert>& experts, const MlpOptions& options, Gate gating,
-                        Combine* combine) {
+void require_fit(const at::Tensor& x, const at::Tensor& choices, const at::Tensor& weights,
+                 const std::vector<Expert>& experts) {
   TORCH_CHECK(
       !experts.empty() && choices.sizes() == weights.sizes() && choices.size(0) == x.size(0),
       "experts: choices ", choices.sizes(), " and weights ", weights.sizes(), " do not fit tokens ",
       x.sizes(), " and ", experts.size(), " experts");
+}
+
+at::Tensor experts_with(const at::Tensor& x, const at::Tensor& choices, const at::Tensor& weights,
+                        const std::vector<Expert>& experts, const MlpOptions& options, Gate gating,
+                        Combine* combine) {
   const auto input = raw(x);
   const auto shares = raw(weights);
   const Dispatch dispatch(choices, std::ssize(experts));
@@ -79,12 +85,15 @@ at::Tensor experts_with(const at::Tensor& x, const at::Tensor& choices, const at
 
 at::Tensor experts(const at::Tensor& x, const at::Tensor& choices, const at::Tensor& weights,
                    const std::vector<Expert>& experts, const MlpOptions& options) {
-  return experts_with(x, choices, weights, experts, options, kCpuGate, combine_cpu);
+  require_fit(x, choices, weights, experts);
+  if (takes_gpu_kernels(x)) return experts_grouped(x, choices, weights, experts, options);
+  return experts_with(x, choices, weights, experts, options, kFusedGate, combine_cpu);
 }
 
 at::Tensor experts_portable(const at::Tensor& x, const at::Tensor& choices,
                             const at::Tensor& weights, const std::vector<Expert>& experts,
                             const MlpOptions& options) {
+  require_fit(x, choices, weights, experts);
   return experts_with(x, choices, weights, experts, options, kPortableGate, combine_portable);
 }
 

@@ -4,44 +4,42 @@
 #include <ATen/ops/_fused_adamw.h>
 #include <ATen/ops/stack.h>
 
-#include <array>
-
-#include "ops/cpu/sum_squares.h"
-#include "ops/cpu/update.h"
+#include "ops/kernel_choice.h"
 #include "ops/views.h"
-#include "params/tensors.h"
 
 namespace ingot::ops {
 namespace {
 
-float* floats(const at::Tensor& flat, int64_t size) {
+/// `like` has the size and the device that it must have.
+float* floats(const at::Tensor& flat, const at::Tensor& like) {
   if (!flat.defined()) return nullptr;
-  TORCH_CHECK(flat.is_cpu() && flat.is_contiguous() && flat.numel() == size, "expected ", size,
-              " adjacent elements on the CPU, not ", flat.sizes());
+  TORCH_CHECK(
+      flat.device() == like.device() && flat.is_contiguous() && flat.numel() == like.numel(),
+      "expected ", like.numel(), " adjacent elements on ", like.device(), ", not ", flat.sizes(),
+      " on ", flat.device());
   return flat.mutable_data_ptr<float>();
 }
 
-cpu::Descent for_cpu(const params::Buffers& flat, const Descent& descent) {
-  const int64_t size = flat.master.numel();
+cpu::Descent for_kernel(const params::Buffers& flat, const Descent& descent) {
   return {
-      .size = size,
-      .weight = floats(flat.master, size),
+      .size = flat.master.numel(),
+      .weight = floats(flat.master, flat.master),
       .bf16_weight =
           flat.compute.scalar_type() == at::kBFloat16 ? flat.compute.data_ptr() : nullptr,
       .step = static_cast<float>(descent.step),
       .decay = static_cast<float>(descent.decay),
       .cautious = descent.cautious,
-      .z = floats(descent.z, size),
+      .z = floats(descent.z, flat.master),
       .beta = static_cast<float>(descent.beta),
       .share = static_cast<float>(descent.share),
   };
 }
 
-cpu::Adam for_cpu(const at::Tensor& grad, const Adam& adam) {
+cpu::Adam for_kernel(const at::Tensor& grad, const Adam& adam) {
   return {
-      .grad = floats(grad, grad.numel()),
-      .m = floats(adam.m, grad.numel()),
-      .v = floats(adam.v, grad.numel()),
+      .grad = floats(grad, grad),
+      .m = floats(adam.m, grad),
+      .v = floats(adam.v, grad),
       .beta1 = adam.beta1,
       .beta2 = adam.beta2,
       .grad_scale = static_cast<float>(adam.grad_scale),
@@ -54,9 +52,6 @@ cpu::Adam for_cpu(const at::Tensor& grad, const Adam& adam) {
       .atan = adam.atan,
   };
 }
-
-/// Stands in for a divisor of 0, whose dividend is then 0 too.
-constexpr double kTinyDivisor = 0x1p-110;
 
 struct AdamTerms {
   at::Tensor g;
@@ -71,15 +66,16 @@ AdamTerms terms_of(const at::Tensor& grad, const Adam& adam) {
   const auto v = (adam.v * adam.beta2 + g.square() * (1 - adam.beta2)).clamp_min(adam.v_floor);
   const auto a = m * adam.m_share + g * adam.grad_share;
   const auto b = (v + adam.v_offset).sqrt() * adam.root_scale + adam.eps;
-  return {g, m, v, adam.atan ? a.atan2(b) : a / b.clamp_min(kTinyDivisor)};
+  return {g, m, v, adam.atan ? a.atan2(b) : a / b.clamp_min(cpu::kTiny)};
 }
 
 }  // namespace
 
 at::Tensor sum_squares(const at::Tensor& flat) {
-  const double sum =
-      cpu::sum_squares(flat.contiguous().const_data_ptr(), type_of(flat), flat.numel());
-  return flat.new_full({}, sum, at::kDouble);
+  auto sum = flat.new_empty({}, at::kDouble);
+  kernels_for(flat).sum_squares(flat.contiguous().const_data_ptr(), type_of(flat), flat.numel(),
+                                sum.mutable_data_ptr<double>());
+  return sum;
 }
 
 at::Tensor sum_squares_portable(const at::Tensor& flat) {
@@ -97,7 +93,7 @@ at::Tensor sum_squares_reference(const at::Tensor& flat) {
 }
 
 void descend(const params::Buffers& flat, const at::Tensor& direction, const Descent& descent) {
-  cpu::descend(floats(direction, flat.master.numel()), for_cpu(flat, descent));
+  kernels_for(flat.master).descend(floats(direction, flat.master), for_kernel(flat, descent));
 }
 
 void descend_reference(const params::Buffers& flat, const at::Tensor& direction,
@@ -116,7 +112,7 @@ void descend_reference(const params::Buffers& flat, const at::Tensor& direction,
 }
 
 void adam(const params::Buffers& flat, const Adam& adam, const Descent& descent) {
-  cpu::adam(for_cpu(flat.grad, adam), for_cpu(flat, descent));
+  kernels_for(flat.master).adam(for_kernel(flat.grad, adam), for_kernel(flat, descent));
 }
 
 void adam_portable(const params::Buffers& flat, const Adam& adam, const Descent& descent) {
@@ -147,13 +143,15 @@ void adam_reference(const params::Buffers& flat, const Adam& adam, const Descent
 }
 
 at::Tensor adam_sums(const at::Tensor& grad, const Adam& adam, bool of_directions) {
-  const cpu::AdamSums sums = cpu::adam_sums(for_cpu(grad, adam), grad.numel(), of_directions);
-  return tensors::from_values<double>(std::array{sums.ratios, sums.directions}, at::kCPU);
+  auto sums = grad.new_empty({2}, at::kDouble);
+  kernels_for(grad).adam_sums(for_kernel(grad, adam), grad.numel(), of_directions,
+                              sums.mutable_data_ptr<double>());
+  return sums;
 }
 
 at::Tensor adam_sums_reference(const at::Tensor& grad, const Adam& adam, bool of_directions) {
   const AdamTerms terms = terms_of(grad, adam);
-  return at::stack({(terms.g.square() / terms.v.clamp_min(kTinyDivisor)).sum(at::kDouble),
+  return at::stack({(terms.g.square() / terms.v.clamp_min(cpu::kTiny)).sum(at::kDouble),
                     terms.u.square().sum(at::kDouble) * (of_directions ? 1 : 0)});
 }
 

@@ -9,6 +9,7 @@
 #include <ATen/ops/silu_backward.h>
 #include <ATen/ops/threshold_backward.h>
 
+#include "ops/kernel_choice.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -16,18 +17,19 @@ namespace {
 
 using cpu::Activation;
 
-at::Tensor gate_cpu(const at::Tensor& gate, const at::Tensor& up, Activation activation) {
+at::Tensor gate_fused(const at::Tensor& gate, const at::Tensor& up, Activation activation) {
   auto hidden = gate.new_empty(gate.sizes());
-  cpu::activate({activation, matrix_of(gate), matrix_of(up), matrix_of(hidden)});
+  kernels_for(gate).activate({activation, matrix_of(gate), matrix_of(up), matrix_of(hidden)});
   return hidden;
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): ATen's out arguments are not const
-at::Tensor gate_backward_cpu(at::Tensor gate, at::Tensor up, Activation activation,
-                             const at::Tensor& hidden_grad, const RowWeights& weights) {
-  cpu::activate_backward({activation, matrix_of(gate), matrix_of(up), matrix_of(hidden_grad)},
-                         {matrix_of(hidden_grad), matrix_of(gate), matrix_of(up),
-                          floats_of(weights.value), floats_of(weights.grad)});
+at::Tensor gate_backward_fused(at::Tensor gate, at::Tensor up, Activation activation,
+                               const at::Tensor& hidden_grad, const RowWeights& weights) {
+  kernels_for(gate).activate_backward(
+      {activation, matrix_of(gate), matrix_of(up), matrix_of(hidden_grad)},
+      {matrix_of(hidden_grad), matrix_of(gate), matrix_of(up), floats_of(weights.value),
+       floats_of(weights.grad)});
   return hidden_grad;
 }
 
@@ -66,7 +68,7 @@ at::Tensor gate_backward_portable(at::Tensor gate, at::Tensor up, Activation act
 
 }  // namespace
 
-const Gate kCpuGate{gate_cpu, gate_backward_cpu};
+const Gate kFusedGate{gate_fused, gate_backward_fused};
 const Gate kPortableGate{gate_portable, gate_backward_portable};
 
 at::Tensor activated(const at::Tensor& x, Activation activation) {

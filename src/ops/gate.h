@@ -22,7 +22,7 @@ struct Gate {
                          const at::Tensor& hidden_grad, const RowWeights& weights);
 };
 
-extern const Gate kCpuGate;
+extern const Gate kFusedGate;
 extern const Gate kPortableGate;
 
 /// In plain ATen ops.

@@ -9,8 +9,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "ops/cpu/cross_entropy.h"
+#include "base/units.h"
 #include "ops/gemm.h"
+#include "ops/kernel_choice.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -63,7 +64,7 @@ std::pair<at::Tensor, at::Tensor> over_all_parts(const at::Tensor& log_sums,
   return {whole[1].log() + (whole[0] - whole[2]), whole[1].log() + whole[0]};
 }
 
-void cross_entropy_cpu(const Chunk& chunk, const LossOptions& options) {
+void cross_entropy_fused(const Chunk& chunk, const LossOptions& options) {
   const cpu::CrossEntropy arguments{
       .logits = matrix_of(chunk.logits),
       .targets = chunk.targets.const_data_ptr<int64_t>(),
@@ -75,20 +76,22 @@ void cross_entropy_cpu(const Chunk& chunk, const LossOptions& options) {
       .z_loss = static_cast<float>(options.z_loss),
       .soft_cap = static_cast<float>(options.soft_cap),
   };
+  const KernelTable& kernels = kernels_for(chunk.logits);
   if (options.spread == nullptr) {
     const int64_t vocab = chunk.logits.size(1);
-    TORCH_CHECK((chunk.targets >= 0).logical_and(chunk.targets < vocab).all().item<bool>(),
+    TORCH_CHECK(takes_gpu_kernels(chunk.logits) ||
+                    (chunk.targets >= 0).logical_and(chunk.targets < vocab).all().item<bool>(),
                 "head_loss: a target is outside the vocabulary of ", vocab);
-    cpu::cross_entropy(arguments);
+    kernels.cross_entropy(arguments);
     return;
   }
   const auto summaries = [](const at::Tensor& x) {
     return static_cast<cpu::LogitSummary*>(x.data_ptr());
   };
   const auto own = chunk.logits.new_empty({chunk.logits.size(0), 3});
-  cpu::begin_cross_entropy(arguments, summaries(own));
+  kernels.begin_cross_entropy(arguments, summaries(own));
   const auto whole = merge_summaries(own, *options.spread);
-  cpu::finish_cross_entropy(arguments, summaries(own), summaries(whole));
+  kernels.finish_cross_entropy(arguments, summaries(own), summaries(whole));
 }
 
 void cross_entropy_portable(const Chunk& chunk, const LossOptions& options) {
@@ -137,9 +140,15 @@ HeadLoss chunked_loss(const at::Tensor& x, const Weight& head, const at::Tensor&
   const bool trains = c10::GradMode::is_enabled();
   const auto losses = input.new_empty({tokens}, at::kFloat);
   const auto log_sums = input.new_empty({tokens}, at::kFloat);
-  const auto logits_room = input.new_empty({std::min(options.chunk, tokens), vocab}, at::kFloat);
+  // A GPU's kernels and its fastest products need each row to start on a 16-byte boundary.
+  const bool aligns = cross_entropy == cross_entropy_fused && takes_gpu_kernels(input);
+  const auto room = [&](at::ScalarType type) {
+    return input.new_empty({std::min(options.chunk, tokens), round_up(vocab, aligns ? 8 : 1)}, type)
+        .narrow(1, 0, vocab);
+  };
+  const auto logits_room = room(at::kFloat);
   const bool rounds = trains && input.scalar_type() != at::kFloat;
-  const auto grad_room = rounds ? input.new_empty(logits_room.sizes()) : logits_room;
+  const auto grad_room = rounds ? room(input.scalar_type()) : logits_room;
   const auto input_grad = trains ? input.new_empty(input.sizes()) : at::Tensor();
   for (int64_t first = 0; first < tokens; first += options.chunk) {
     const int64_t count = std::min(options.chunk, tokens - first);
@@ -168,7 +177,7 @@ HeadLoss chunked_loss(const at::Tensor& x, const Weight& head, const at::Tensor&
 
 HeadLoss head_loss(const at::Tensor& x, const Weight& head, const at::Tensor& targets,
                    const LossOptions& options) {
-  return chunked_loss(x, head, targets, options, cross_entropy_cpu);
+  return chunked_loss(x, head, targets, options, cross_entropy_fused);
 }
 
 HeadLoss head_loss_portable(const at::Tensor& x, const Weight& head, const at::Tensor& targets,

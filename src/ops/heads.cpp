@@ -7,8 +7,7 @@
 #include <algorithm>
 
 #include "base/units.h"
-#include "ops/cpu/heads.h"
-#include "ops/cpu/rotary.h"
+#include "ops/kernel_choice.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -39,8 +38,9 @@ cpu::Angles angles_of(const Angles& angles) {
   return {matrix_of(angles.cos), matrix_of(angles.sin), angles.before, angles.after};
 }
 
-void rotate_cpu(const at::Tensor& from, const at::Tensor& to, const Angles& angles, bool inverse) {
-  cpu::rotate({matrix_of(from), matrix_of(to), angles_of(angles), inverse});
+void rotate_fused(const at::Tensor& from, const at::Tensor& to, const Angles& angles,
+                  bool inverse) {
+  kernels_for(from).rotate({matrix_of(from), matrix_of(to), angles_of(angles), inverse});
 }
 
 /// Views [N, heads, …] of the channels before those that turn, of those, and of the rest.
@@ -119,7 +119,7 @@ class FusedPath {
 
   at::Tensor forward() const {
     auto out = own_.new_empty(own_.sizes());
-    cpu::shape_heads(arguments(), matrix_of(out));
+    kernels_for(own_).shape_heads(arguments(), matrix_of(out));
     return out;
   }
 
@@ -128,9 +128,12 @@ class FusedPath {
                       const at::Tensor& scales_grad) const {
     using Grads = cpu::ShapingGrads;
     auto anchor_grad = anchor_.defined() ? anchor_.new_empty(anchor_.sizes()) : anchor_;
-    const auto shares = own_.new_empty(
-        {ceil_div(own_.size(0), Grads::kBlockRows), Grads::kVectors, path_.width}, at::kFloat);
-    cpu::shape_heads_backward(
+    const auto shares = takes_gpu_kernels(own_)
+                            ? own_.new_zeros({1, Grads::kVectors, path_.width}, at::kFloat)
+                            : own_.new_empty({ceil_div(own_.size(0), Grads::kBlockRows),
+                                              Grads::kVectors, path_.width},
+                                             at::kFloat);
+    kernels_for(own_).shape_heads_backward(
         arguments(),
         {matrix_of(out_grad), matrix_of(own_grad), matrix_of(anchor_grad),
          matrix_of(scales_.defined() ? own_slots(scales_grad) : scales_), floats_of(shares)});
@@ -224,12 +227,13 @@ Tensors project_and_shape(const at::Tensor& x, const Projection& projection, Hea
 }  // namespace
 
 Tensors project_heads(const at::Tensor& x, const Projection& projection, const HeadPaths& heads) {
-  const auto needs_others = [](const HeadPath& path) {
-    return path.norm && path.norm->spread != nullptr;
+  const auto lacks_kernel = [&](const HeadPath& path) {
+    return path.norm && (path.norm->spread != nullptr ||
+                         (takes_gpu_kernels(x) && path.width / path.group > kMostNormGroups));
   };
-  return std::ranges::any_of(heads.paths, needs_others)
+  return std::ranges::any_of(heads.paths, lacks_kernel)
              ? shape_reference(linear(x, projection), heads)
-             : project_and_shape(x, projection, heads, rotate_cpu);
+             : project_and_shape(x, projection, heads, rotate_fused);
 }
 
 Tensors project_heads_portable(const at::Tensor& x, const Projection& projection,

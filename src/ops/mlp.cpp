@@ -3,6 +3,7 @@
 #include <ATen/TensorOperators.h>
 
 #include "ops/gate.h"
+#include "ops/kernel_choice.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -37,7 +38,7 @@ std::pair<at::Tensor, at::Tensor> halves_of(const at::Tensor& projected, bool ga
 
 at::Tensor mlp(const at::Tensor& x, const Projection& widen, const Projection& down,
                const MlpOptions& options) {
-  return mlp_with(x, widen, down, options, kCpuGate);
+  return mlp_with(x, widen, down, options, kFusedGate);
 }
 
 at::Tensor mlp_portable(const at::Tensor& x, const Projection& widen, const Projection& down,
@@ -58,11 +59,12 @@ at::Tensor activate(const at::Tensor& gate, const at::Tensor& up, Activation act
     const auto grad = raw_rows(grads[0]);
     const auto gate_grad = gates.new_empty(gates.sizes());
     const auto up_grad = ups.defined() ? ups.new_empty(ups.sizes()) : ups;
-    cpu::activate_backward({activation, matrix_of(gates), matrix_of(ups)},
-                           {matrix_of(grad), matrix_of(gate_grad), matrix_of(up_grad)});
+    kernels_for(gates).activate_backward(
+        {activation, matrix_of(gates), matrix_of(ups)},
+        {matrix_of(grad), matrix_of(gate_grad), matrix_of(up_grad)});
     return {gate_grad, up_grad};
   };
-  return differentiable({gate, up}, {kCpuGate.forward(gates, ups, activation)}, backward)[0];
+  return differentiable({gate, up}, {kFusedGate.forward(gates, ups, activation)}, backward)[0];
 }
 
 at::Tensor activate_reference(const at::Tensor& gate, const at::Tensor& up, Activation activation) {

@@ -4,18 +4,19 @@
 
 #include <numbers>
 
-#include "ops/cpu/noise.h"
+#include "ops/kernel_choice.h"
 #include "ops/random_bits.h"
 #include "params/tensors.h"
 
 namespace ingot::ops {
 
 void round_stochastically(const at::Tensor& from, const at::Tensor& to, uint32_t key) {
-  TORCH_CHECK(from.is_cpu() && from.is_contiguous() && to.is_contiguous() &&
+  TORCH_CHECK(from.device() == to.device() && from.is_contiguous() && to.is_contiguous() &&
                   from.sizes() == to.sizes() && to.scalar_type() == at::kBFloat16,
               "round_stochastically: cannot round ", from.sizes(), " into ", to.toString(),
               to.sizes());
-  cpu::round_stochastically(from.const_data_ptr<float>(), to.data_ptr(), from.numel(), key);
+  kernels_for(from).round_stochastically(from.const_data_ptr<float>(), to.data_ptr(), from.numel(),
+                                         key);
 }
 
 void round_stochastically_reference(const at::Tensor& from, const at::Tensor& to, uint32_t key) {
@@ -26,8 +27,8 @@ void round_stochastically_reference(const at::Tensor& from, const at::Tensor& to
 }
 
 void fill_normal(const at::Tensor& flat, uint64_t key) {
-  TORCH_CHECK(flat.is_cpu() && flat.is_contiguous(), "fill_normal: the elements are not adjacent");
-  cpu::fill_normal(flat.mutable_data_ptr<float>(), flat.numel(), key);
+  TORCH_CHECK(flat.is_contiguous(), "fill_normal: the elements are not adjacent");
+  kernels_for(flat).fill_normal(flat.mutable_data_ptr<float>(), flat.numel(), key);
 }
 
 void fill_normal_reference(const at::Tensor& flat, uint64_t key) {

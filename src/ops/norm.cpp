@@ -5,7 +5,7 @@
 #include <ATen/ops/rms_norm.h>
 
 #include "ops/collectives.h"
-#include "ops/cpu/norm.h"
+#include "ops/kernel_choice.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -51,7 +51,7 @@ AddNorm add_norm(const at::Tensor& residual, const at::Tensor& branch, const Nor
   const auto normed = input.new_empty(input.sizes(), norm.type);
   const auto means = norm.centers ? input.new_empty({input.size(0)}) : at::Tensor();
   const auto scales = input.new_empty({input.size(0)});
-  cpu::norm({
+  kernels_for(input).norm({
       .residual = matrix_of(input),
       .branch = matrix_of(addend),
       .gain = floats_of(gain),
@@ -71,7 +71,7 @@ AddNorm add_norm(const at::Tensor& residual, const at::Tensor& branch, const Nor
     const bool rounds = adds && norm.type != at::kFloat;
     const auto rounded = rounds ? stream.new_empty(stream.sizes(), norm.type) : at::Tensor();
     const auto gain_grad = widened(norm.gain.grad);
-    cpu::norm_backward({
+    kernels_for(stream).norm_backward({
         .stream = matrix_of(stream),
         .means = floats_of(means),
         .scales = floats_of(scales),

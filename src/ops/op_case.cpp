@@ -3,6 +3,7 @@
 #include <ATen/TensorOperators.h>
 #include <c10/util/accumulate.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -11,6 +12,8 @@
 
 namespace ingot::ops {
 namespace {
+
+constexpr double kEndlessError = std::numeric_limits<double>::infinity();
 
 Tensors run_case(const OpCase& test, const OpSet& ops, at::Device device, bool exact) {
   const auto copy = [&](const at::Tensor& x) {
@@ -47,6 +50,20 @@ Tensors OpCase::exact() const {
   return run_case(*this, op_set(Kernels::kReference, at::kCPU), at::kCPU, /*exact=*/true);
 }
 
+OpCase::Outcome OpCase::compare(const Tensors& want, Kernels kernels, at::Device device) const {
+  try {
+    const Tensors got = run(kernels, device);
+    double error = 0;
+    for (size_t index = 0; index < want.size(); ++index)
+      error = std::max(error, relative_error(got.at(index), want[index]));
+    return {error};
+  } catch (const c10::Error& thrown) {
+    return {kEndlessError, thrown.what_without_backtrace()};
+  } catch (const std::runtime_error& thrown) {
+    return {kEndlessError, thrown.what()};
+  }
+}
+
 at::Tensor sample_normal(at::IntArrayRef shape, uint64_t seed, at::ScalarType type) {
   const Random random(seed, "test");
   std::vector<float> values(c10::multiply_integers(shape));
@@ -55,11 +72,10 @@ at::Tensor sample_normal(at::IntArrayRef shape, uint64_t seed, at::ScalarType ty
 }
 
 double relative_error(const at::Tensor& got, const at::Tensor& want) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (got.sizes() != want.sizes()) return kInfinity;
+  if (got.sizes() != want.sizes()) return kEndlessError;
   if (want.numel() == 0) return 0;
   const auto error = (got.to(at::kDouble) - want).abs().max().item<double>();
-  if (std::isnan(error)) return kInfinity;
+  if (std::isnan(error)) return kEndlessError;
   return error == 0 ? 0 : error / want.abs().max().item<double>();
 }
 

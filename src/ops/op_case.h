@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include "ops/op_set.h"
 
@@ -21,6 +22,13 @@ struct OpCase {
   Tensors run(Kernels kernels, at::Device device) const;
   /// The same from the reference, in fp64 on the CPU.
   Tensors exact() const;
+
+  struct Outcome {
+    double error = 0;     // the largest relative one
+    std::string failure;  // what the op threw, if it did; the error is then infinite
+  };
+  /// Of `run` with `want`, which is what `exact` gave.
+  Outcome compare(const Tensors& want, Kernels kernels, at::Device device) const;
 };
 
 /// Standard normal values on the CPU that `type` holds exactly. Each `seed` gives others.

@@ -29,6 +29,22 @@ Angles sample_angles(const at::Tensor& x, Heads heads, bool interleaved) {
           heads.after};
 }
 
+std::vector<Expert> experts_in(const Weight& widen, const Weight& down) {
+  std::vector<Expert> all;
+  for (int64_t index = 0; index < widen.value.size(0); ++index) {
+    all.push_back(
+        {{{widen.value[index], widen.grad[index]}}, {{down.value[index], down.grad[index]}}});
+  }
+  return all;
+}
+
+at::Tensor sample_choices(const at::Tensor& x, int64_t experts) {
+  const auto liking =
+      sample_normal({x.size(0), experts}, 9) - tensors::indices(experts, at::kCPU) / experts * 3;
+  const auto choices = std::get<1>(liking.topk(3));
+  return choices.masked_fill_(choices == 1, -1).to(x.device());
+}
+
 }  // namespace
 
 OpCase embedding(int64_t tokens, int64_t vocab, int64_t width) {
@@ -36,6 +52,17 @@ OpCase embedding(int64_t tokens, int64_t vocab, int64_t width) {
     return {ops.embedding(sample_ids(tokens, vocab).to(weights[0].value.device()), weights[0])};
   };
   return {call, {}, {sample_normal({vocab, width}, 2)}};
+}
+
+OpCase embedding_gradient(int64_t tokens, int64_t vocab, int64_t width, at::ScalarType type) {
+  const auto call = [=](const OpSet& ops, const Tensors&, const Weights& weights) -> Tensors {
+    const at::Tensor& table = weights[0].value;
+    const auto sum = table.clone();
+    const auto rows = ops.embedding(sample_ids(tokens, vocab).to(table.device()), {table, sum});
+    backpropagate({rows}, {sample_normal(rows.sizes(), 3).to(rows)}, {});
+    return {sum};
+  };
+  return {call, {}, {sample_normal({vocab, width}, 2, type)}};
 }
 
 OpCase add_norm(int64_t rows, int64_t width, bool adds, at::ScalarType type, NormKind kind) {
@@ -113,18 +140,10 @@ OpCase route(int64_t rows, int64_t experts, RouterOptions options, bool biased,
 OpCase experts(int64_t rows, int64_t count, at::ScalarType type, MlpOptions options) {
   constexpr int64_t kHidden = 37;
   const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& w) -> Tensors {
-    std::vector<Expert> all;
-    for (int64_t index = 0; index < count; ++index) {
-      all.push_back(
-          {{{w[0].value[index], w[0].grad[index]}}, {{w[1].value[index], w[1].grad[index]}}});
-    }
+    std::vector<Expert> all = experts_in(w[0], w[1]);
     all[2].widen.adapters = {{0, w[2], w[3], 0.5}};
     all[2].down.adapters = {{0, w[4], w[5], 0.25}};
-    const auto liking =
-        sample_normal({rows, count}, 9) - tensors::indices(count, at::kCPU) / count * 3;
-    const auto choices = std::get<1>(liking.topk(3));
-    choices.masked_fill_(choices == 1, -1);
-    return {ops.experts(in[0], choices.to(in[0].device()), in[1], all, options)};
+    return {ops.experts(in[0], sample_choices(in[0], count), in[1], all, options)};
   };
   return {call,
           {sample_normal({rows, 20}, 1, type), sample_normal({rows, 3}, 2)},
@@ -132,6 +151,15 @@ OpCase experts(int64_t rows, int64_t count, at::ScalarType type, MlpOptions opti
            sample_normal({count, 20, kHidden}, 4, type), sample_normal({4, 20}, 5, type) / 4,
            sample_normal({kHidden, 4}, 6, type), sample_normal({4, kHidden}, 7, type),
            sample_normal({20, 4}, 8, type)}};
+}
+
+OpCase regular_experts(int64_t rows, int64_t count, at::ScalarType type) {
+  const auto call = [=](const OpSet& ops, const Tensors& in, const Weights& w) -> Tensors {
+    return {ops.experts(in[0], sample_choices(in[0], count), in[1], experts_in(w[0], w[1]), {})};
+  };
+  return {call,
+          {sample_normal({rows, 64}, 1, type), sample_normal({rows, 3}, 2)},
+          {sample_normal({count, 80, 64}, 3, type) / 8, sample_normal({count, 64, 40}, 4, type)}};
 }
 
 OpCase activate(int64_t rows, int64_t width, Activation activation, at::ScalarType type) {
@@ -152,11 +180,11 @@ OpCase head_loss(int64_t rows, int64_t vocab, double gain, LossOptions options,
   return {call, {sample_normal({rows, 12}, 1, type)}, {sample_normal({vocab, 12}, 2, type) * gain}};
 }
 
-OpCase sum_squares(int64_t size) {
+OpCase sum_squares(int64_t size, at::ScalarType type) {
   const auto call = [](const OpSet& ops, const Tensors&, const Weights& weights) -> Tensors {
     return {ops.sum_squares(weights[0].value)};
   };
-  return {call, {}, {sample_normal({size}, 1)}};
+  return {call, {}, {sample_normal({size}, 1, type)}};
 }
 
 OpCase adam(int64_t size, at::ScalarType type, bool plain) {
@@ -305,6 +333,7 @@ std::vector<std::pair<std::string, OpCase>> standard(at::ScalarType type) {
        route(130, 36, {4, Scoring::kSigmoid, /*normalizes=*/true, 2.5, 6, 2}, /*biased=*/true,
              type)},
       {"experts", experts(130, 5, type)},
+      {"experts (grouped)", regular_experts(130, 5, type)},
       {"activate", activate(200, 96, Activation::kSigmoid, type)},
       {"head_loss (soft cap)", head_loss(70, 1000, 0.25, {0.25, 0.1, 32, /*soft_cap=*/2}, type)},
       {"head_loss", head_loss(70, 1000, 0.25, {0.25, 0.1, 32}, type)},

@@ -8,6 +8,8 @@
 namespace ingot::ops::cases {
 
 OpCase embedding(int64_t tokens, int64_t vocab, int64_t width);
+/// The output is a gradient of `type`, as bf16 weights have.
+OpCase embedding_gradient(int64_t tokens, int64_t vocab, int64_t width, at::ScalarType type);
 enum class NormKind { kRms, kLayer, kOffset, kBare };
 OpCase add_norm(int64_t rows, int64_t width, bool adds, at::ScalarType type,
                 NormKind kind = NormKind::kRms);
@@ -22,10 +24,12 @@ OpCase route(int64_t rows, int64_t experts, RouterOptions options, bool biased,
 /// Three slots a token, some of them unused. The experts' loads differ, the second has no token,
 /// and the third has adapters.
 OpCase experts(int64_t rows, int64_t count, at::ScalarType type, MlpOptions options = {});
+/// The same with aligned sizes and no adapters, as grouped products need.
+OpCase regular_experts(int64_t rows, int64_t count, at::ScalarType type);
 OpCase activate(int64_t rows, int64_t width, Activation activation, at::ScalarType type);
 OpCase head_loss(int64_t rows, int64_t vocab, double gain, LossOptions options,
                  at::ScalarType type);
-OpCase sum_squares(int64_t size);
+OpCase sum_squares(int64_t size, at::ScalarType type = at::kFloat);
 /// Four steps. The outputs are the weights, the state, the copy's error of rounding, and the sums.
 /// `plain` is AdamW; otherwise every option is on.
 OpCase adam(int64_t size, at::ScalarType type, bool plain);

@@ -4,9 +4,9 @@ namespace ingot::ops {
 namespace {
 
 constexpr OpSet make_set(Kernels kernels) {
-  const auto pick = [kernels](auto* cpu, auto* portable, auto* reference) {
+  const auto pick = [kernels](auto* fused, auto* portable, auto* reference) {
     if (kernels == Kernels::kReference) return reference;
-    return kernels == Kernels::kPortable ? portable : cpu;
+    return kernels == Kernels::kPortable ? portable : fused;
   };
   return {
       {"embedding", pick(embedding, embedding_portable, embedding_reference)},
@@ -18,7 +18,7 @@ constexpr OpSet make_set(Kernels kernels) {
       {"route", pick(route, route_reference, route_reference)},
       {"experts", pick(experts, experts_portable, experts_reference)},
       {"activate", pick(activate, activate_reference, activate_reference)},
-      {"dropout", pick(dropout, dropout, dropout_reference)},
+      {"dropout", pick(dropout, dropout_portable, dropout_reference)},
       {"head_loss", pick(head_loss, head_loss_portable, head_loss_reference)},
       {"sum_squares", pick(sum_squares, sum_squares_portable, sum_squares_reference)},
       {"descend", pick(descend, descend_reference, descend_reference)},
@@ -30,14 +30,29 @@ constexpr OpSet make_set(Kernels kernels) {
   };
 }
 
+constexpr OpSet kCpuOps = make_set(Kernels::kFused);
+constexpr OpSet kPortableOps = make_set(Kernels::kPortable);
+constexpr OpSet kReferenceOps = make_set(Kernels::kReference);
+constexpr OpSet kGpuOps = [] {
+  OpSet ops = kCpuOps;
+  ops.attention = kPortableOps.attention;
+  ops.route = kPortableOps.route;
+  return ops;
+}();
+
+OpSet chosen_gpu_ops = kGpuOps;
+
 }  // namespace
 
 const OpSet& op_set(Kernels kernels, c10::Device device) {
-  static constexpr OpSet kCpu = make_set(Kernels::kAuto);
-  static constexpr OpSet kPortable = make_set(Kernels::kPortable);
-  static constexpr OpSet kReference = make_set(Kernels::kReference);
-  if (kernels == Kernels::kReference) return kReference;
-  return kernels == Kernels::kAuto && device.is_cpu() ? kCpu : kPortable;
+  if (kernels == Kernels::kReference) return kReferenceOps;
+  if (kernels == Kernels::kPortable) return kPortableOps;
+  if (device.is_cpu()) return kCpuOps;
+  return kernels == Kernels::kFused ? kGpuOps : chosen_gpu_ops;
 }
+
+void set_gpu_ops(const OpSet& ops) { chosen_gpu_ops = ops; }
+
+bool gpu_ops_are_fused() { return chosen_gpu_ops == kGpuOps; }
 
 }  // namespace ingot::ops

@@ -29,6 +29,7 @@ struct Op<Result(Parameters...)> {
     const Activity activity(name);
     return function(arguments...);
   }
+  bool operator==(const Op&) const = default;
 };
 
 /// One form of every fused op. Models and optimizers call ops through this.
@@ -50,11 +51,17 @@ struct OpSet {
   Op<decltype(ops::adam_sums)> adam_sums;
   Op<decltype(ops::fill_normal)> fill_normal;
   Op<decltype(ops::round_stochastically)> round_stochastically;
+
+  bool operator==(const OpSet&) const = default;
 };
 
-/// An op has up to three forms. The one without a suffix runs ingot's CPU kernels. `_portable`
-/// keeps its contract in ATen calls that suit any device, and is what a GPU runs. `_reference` is
-/// the plain definition, differentiated by autograd.
+/// An op has up to three forms. The one without a suffix runs ingot's kernels, for the CPU or for
+/// CUDA; attention and `route` have only the first. `_portable` keeps its contract in ATen calls
+/// that suit any device. `_reference` is the plain definition, differentiated by autograd.
 const OpSet& op_set(Kernels kernels, c10::Device device);
+
+/// Sets what kAuto stands for on a GPU. Until then it is kFused.
+void set_gpu_ops(const OpSet& ops);
+bool gpu_ops_are_fused();
 
 }  // namespace ingot::ops

@@ -3,15 +3,18 @@
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/console.h"
 #include "base/gpus.h"
 #include "base/process.h"
 #include "base/units.h"
 #include "ops/cpu/threads.h"
 #include "ops/device.h"
+#include "ops/vetting.h"
 #include "params/allocator.h"
 
 namespace ingot::ops {
@@ -46,6 +49,21 @@ void set_gpu_arithmetic(c10::Device gpu, Precision precision, bool deterministic
   if (deterministic) ::setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8", /*replace=*/0);
 }
 
+OpSet vetted_ops(const Runtime& runtime) {
+  at::Context& context = at::globalContext();
+  const bool tf32 = context.allowTF32CuBLAS();
+  context.setAllowTF32CuBLAS(false);
+  const auto [ops, faults] = vet_kernels(runtime.device, runtime.compute_type);
+  context.setAllowTF32CuBLAS(tf32);
+  if (!faults.empty()) {
+    console::warn(fmt::format(
+        "these kernels failed their check on the GPU, so their slower portable forms run: {}. "
+        "`ingot doctor` tells more",
+        fmt::join(faults, ", ")));
+  }
+  return ops;
+}
+
 Runtime runtime_of(const RuntimeConfig& config, c10::Device device, double memory_bytes) {
   const Precision precision = config.precision.value();
   return {.device = device,
@@ -77,8 +95,9 @@ void RuntimeConfig::describe_arithmetic(config::Keys& key) {
       "gradients and moments in bf16, in half the memory. tf32 is fp32 with a GPU's "
       "products rounded to 11 bits.");
   key("train.kernels", kernels,
-      "portable runs a GPU's forms of the ops on any device, and reference runs plain ATen ops "
-      "throughout. Both are for checking.")
+      "auto runs ingot's kernels; on a GPU it checks each first, and replaces one that fails by "
+      "its portable form, which is made of ATen calls. fused skips that check, portable replaces "
+      "them all, and reference runs each op's plain definition.")
       .incidental();
   key("train.deterministic", deterministic,
       "Get the same bits from the same command on a GPU, at some cost in speed. A CPU always does.")
@@ -99,7 +118,11 @@ Runtime RuntimeConfig::start(const parallel::Seat& seat) {
   at::set_num_threads(static_cast<int>(*threads));
   params::install_caching_allocator();
   const int64_t sharers = chosen.is_cpu() ? seat.on_host : ceil_div(seat.on_host, gpu_count());
-  return runtime_of(*this, chosen, ops::memory_bytes(chosen) / static_cast<double>(sharers));
+  const Runtime runtime =
+      runtime_of(*this, chosen, ops::memory_bytes(chosen) / static_cast<double>(sharers));
+  if (!chosen.is_cpu())
+    set_gpu_ops(kernels == Kernels::kAuto ? vetted_ops(runtime) : op_set(kernels, chosen));
+  return runtime;
 }
 
 Runtime RuntimeConfig::imagine(double memory_bytes) {

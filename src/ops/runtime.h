@@ -14,14 +14,14 @@ namespace ingot::ops {
 
 enum class DeviceKind { kCpu, kCuda };
 enum class Precision { kFp32, kTf32, kBf16Mixed, kBf16 };
-enum class Kernels { kAuto, kPortable, kReference };
+enum class Kernels { kAuto, kFused, kPortable, kReference };
 
 inline std::vector<std::string> spellings(DeviceKind /*tag*/) { return {"cpu", "cuda"}; }
 inline std::vector<std::string> spellings(Precision /*tag*/) {
   return {"fp32", "tf32", "bf16-mixed", "bf16"};
 }
 inline std::vector<std::string> spellings(Kernels /*tag*/) {
-  return {"auto", "portable", "reference"};
+  return {"auto", "fused", "portable", "reference"};
 }
 
 struct Runtime {
@@ -45,7 +45,8 @@ struct RuntimeConfig {
   void describe_arithmetic(config::Keys& key);
 
   /// Settles each `auto`, starts the device, sets the thread count and installs the caching
-  /// allocator. A GPU that is wanted but cannot be used is an InputError. The ranks of a host take
+  /// allocator. A GPU that is wanted but cannot be used is an InputError, and one that can has its
+  /// kernels checked. The ranks of a host take
   /// its GPUs in turn, and share out its cores.
   Runtime start(const parallel::Seat& seat = {});
   /// Settles each `auto` for a device of this size that is not here, and so cannot run anything. It

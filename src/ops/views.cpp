@@ -4,8 +4,8 @@ namespace ingot::ops {
 
 cpu::Type type_of(const at::Tensor& tensor) {
   const auto type = tensor.scalar_type();
-  TORCH_CHECK(tensor.is_cpu() && (type == at::kFloat || type == at::kBFloat16),
-              "CPU kernels take fp32 or bf16, not ", tensor.toString());
+  TORCH_CHECK(type == at::kFloat || type == at::kBFloat16, "kernels take fp32 or bf16, not ",
+              tensor.toString());
   return type == at::kFloat ? cpu::Type::kFp32 : cpu::Type::kBf16;
 }
 
@@ -13,7 +13,7 @@ cpu::Matrix matrix_of(const at::Tensor& tensor) {
   if (!tensor.defined()) return {};
   TORCH_CHECK(
       tensor.dim() == 2 && (tensor.stride(1) == 1 || tensor.size(1) == 1 || tensor.numel() == 0),
-      "CPU kernels take rows of adjacent elements, not strides ", tensor.strides());
+      "kernels take rows of adjacent elements, not strides ", tensor.strides());
   return {tensor.data_ptr(), type_of(tensor), tensor.size(0), tensor.size(1), tensor.stride(0)};
 }
 

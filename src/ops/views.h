@@ -4,15 +4,15 @@
 
 #include "ops/cpu/matrix.h"
 
-// From tensors to the arguments of CPU kernels.
+// From tensors to the arguments of kernels.
 namespace ingot::ops {
 
 cpu::Type type_of(const at::Tensor& tensor);
 
-/// Of a CPU tensor [rows, columns] with adjacent columns; an undefined one gives the absent matrix.
+/// Of a tensor [rows, columns] with adjacent columns; an undefined one gives the absent matrix.
 cpu::Matrix matrix_of(const at::Tensor& tensor);
 
-/// Of a contiguous fp32 tensor on the CPU; an undefined one gives null.
+/// Of a contiguous fp32 tensor; an undefined one gives null.
 float* floats_of(const at::Tensor& tensor);
 
 /// In fp32: itself, or a copy. Undefined stays undefined.

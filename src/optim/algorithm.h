@@ -58,6 +58,13 @@ inline constexpr const char* kIterate = "z";
 /// weight_decay.
 ops::Descent descent_of(const Span& span, const Update& update, double step, double decay);
 
+/// The arguments of `Algorithm::direction`.
+struct Whole {
+  at::Tensor grad;
+  State state;
+  const Update* update;
+};
+
 /// An update rule. It knows nothing of models, schedules, ranks, bf16 or checkpoints.
 struct Algorithm {
   std::string name;
@@ -88,6 +95,9 @@ struct Algorithm {
   /// is already scaled and may be overwritten, and returns the direction. All is in fp32.
   at::Tensor (*direction)(const at::Tensor& grad, const State& state,
                           const Update& update) = nullptr;
+  /// The same for several tensors in batched products, since one would leave most of a GPU idle.
+  /// Optional.
+  ops::Tensors (*directions)(const std::vector<Whole>& tensors) = nullptr;
   /// Roughly its FLOPs in a step, to share out the tensors.
   double (*cost)(const Dims& shape, const Hyper& hyper) = nullptr;
 

@@ -2,9 +2,11 @@
 #include "optim/muon.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/stack.h>
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "config/changes.h"
 #include "ops/device.h"
@@ -25,6 +27,8 @@ struct Iteration {
   double norm_margin;
   double norm_eps;
   std::vector<Quintic> steps;  // the last one is repeated
+
+  Quintic at(int64_t step) const { return steps[std::min<size_t>(step, steps.size() - 1)]; }
 };
 
 const std::map<std::string, Iteration>& iterations() {
@@ -88,18 +92,72 @@ void normalize_neurons(const at::Tensor& x, const at::Tensor& running, double be
   x.mul_((scales * (sums.sum().sqrt() / new_norm)).unsqueeze(axis));
 }
 
-at::Tensor muon_direction(const at::Tensor& grad, const State& state, const Update& update) {
-  const MuonKeys& keys = update.hyper.muon;
-  if (state.contains(kMomentum)) {
-    const double momentum = momentum_at(keys, update);
-    const at::Tensor& m = state.at(kMomentum).lerp_(grad, 1 - momentum);
-    grad.lerp_(m, update.hyper.nesterov.value() ? momentum : 1);
-  }
-  auto x = orthogonalize(grad, keys, update.ops);
+/// Moves the momentum, and turns the gradient into what is to be made orthogonal.
+void add_momentum(const at::Tensor& grad, const State& state, const Update& update) {
+  if (!state.contains(kMomentum)) return;
+  const double momentum = momentum_at(update.hyper.muon, update);
+  const at::Tensor& m = state.at(kMomentum).lerp_(grad, 1 - momentum);
+  grad.lerp_(m, update.hyper.nesterov.value() ? momentum : 1);
+}
+
+/// From the orthogonal matrix to the direction, in place.
+at::Tensor rescaled(at::Tensor x, const State& state, const MuonKeys& keys) {
   if (keys.normuon_beta) normalize_neurons(x, state.at("neurons"), *keys.normuon_beta);
   const double aspect = static_cast<double>(x.size(0)) / static_cast<double>(x.size(1));
   if (keys.update_scale == "aspect" && aspect > 1) x.mul_(std::sqrt(aspect));
   return x;
+}
+
+at::Tensor muon_direction(const at::Tensor& grad, const State& state, const Update& update) {
+  add_momentum(grad, state, update);
+  return rescaled(orthogonalize(grad, update.hyper.muon, update.ops), state, update.hyper.muon);
+}
+
+/// `orthogonalize` for [B, rows, columns] with no more rows than columns. It rounds at the same
+/// places, since a product sums in fp32 and is rounded once.
+at::Tensor orthogonalize_batch(at::Tensor x, const MuonKeys& keys) {
+  const auto type = keys.orthogonalize_dtype == StateType::kFp32 ? at::kFloat : at::kBFloat16;
+  const Iteration& iteration = iterations().at(keys.orthogonalize);
+  x = x.to(type);
+  // By rows first: one long sum in fp32 would lose digits on a CPU.
+  const auto norms = x.norm(2, /*dim=*/2, /*keepdim=*/true, at::kFloat).norm(2, /*dim=*/1, true);
+  x.div_(norms * iteration.norm_margin + iteration.norm_eps);
+  for (int64_t step = 0; step < keys.orthogonalize_steps; ++step) {
+    const auto [a, b, c] = iteration.at(step);
+    const auto gram = x.bmm(x.mT());
+    x = x.baddbmm(gram.baddbmm(gram, gram, /*beta=*/b, /*alpha=*/c), x, /*beta=*/a);
+  }
+  return x.to(at::kFloat);
+}
+
+ops::Tensors muon_directions(const std::vector<Whole>& tensors) {
+  const auto turned_if_tall = [&](const at::Tensor& x, size_t index) {
+    return tensors[index].grad.size(0) > tensors[index].grad.size(1) ? x.t() : x;
+  };
+  std::map<std::tuple<Dims, std::string, int64_t, StateType>, std::vector<size_t>> batches;
+  for (size_t index = 0; index < tensors.size(); ++index) {
+    const auto& [grad, state, update] = tensors[index];
+    add_momentum(grad, state, *update);
+    const MuonKeys& keys = update->hyper.muon;
+    batches[{turned_if_tall(grad, index).sizes().vec(), keys.orthogonalize,
+             keys.orthogonalize_steps, keys.orthogonalize_dtype}]
+        .push_back(index);
+  }
+  ops::Tensors directions(tensors.size());
+  for (const auto& [kind, members] : batches) {
+    ops::Tensors matrices;
+    for (const size_t index : members)
+      matrices.push_back(turned_if_tall(tensors[index].grad, index));
+    const auto batch =
+        orthogonalize_batch(at::stack(matrices), tensors[members[0]].update->hyper.muon);
+    for (int64_t place = 0; place < batch.size(0); ++place) {
+      const size_t index = members[place];
+      const auto& [grad, state, update] = tensors[index];
+      directions[index] =
+          rescaled(grad.copy_(turned_if_tall(batch[place], index)), state, update->hyper.muon);
+    }
+  }
+  return directions;
 }
 
 double muon_cost(const Dims& shape, const Hyper& hyper) {
@@ -124,7 +182,7 @@ at::Tensor orthogonalize(const at::Tensor& matrix, const MuonKeys& keys, const o
   auto x = rounded(matrix.copy_(cast).div_(norm));
   if (tall) x = x.t();
   for (int64_t step = 0; step < keys.orthogonalize_steps; ++step) {
-    const auto [a, b, c] = iteration.steps[std::min<size_t>(step, iteration.steps.size() - 1)];
+    const auto [a, b, c] = iteration.at(step);
     const auto gram = rounded(ops::gram(x));
     const auto factor = rounded(ops::gram(gram).mul_(c).add_(gram, b));
     const auto next = ops::laid_out_like(x);
@@ -171,6 +229,7 @@ Algorithm muon() {
           .check = check_muon,
           .state = muon_state,
           .direction = muon_direction,
+          .directions = muon_directions,
           .cost = muon_cost};
 }
 

@@ -51,8 +51,8 @@ namespace ingot::ops::cpu {
 
 HWY_EXPORT(total);
 
-double sum_squares(const void* values, Type type, int64_t size) {
-  return HWY_DYNAMIC_DISPATCH(total)(values, type, size);
+void sum_squares(const void* values, Type type, int64_t size, double* sum) {
+  *sum = HWY_DYNAMIC_DISPATCH(total)(values, type, size);
 }
 
 }  // namespace ingot::ops::cpu

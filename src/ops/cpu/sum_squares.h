@@ -5,6 +5,6 @@
 namespace ingot::ops::cpu {
 
 /// The same bits for any thread count.
-double sum_squares(const void* values, Type type, int64_t size);
+void sum_squares(const void* values, Type type, int64_t size, double* sum);
 
 }  // namespace ingot::ops::cpu

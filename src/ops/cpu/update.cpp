@@ -15,7 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace ingot::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr float kTiny = 0x1p-110F;
 /// Summed in fp32 lanes; the blocks are then summed in fp64.
 constexpr int64_t kBlock = 4096;
 
@@ -111,7 +110,12 @@ void adam_all(const Adam& adam, const Descent& descent) {
   });
 }
 
-AdamSums sum_all(const Adam& adam, int64_t size, bool of_directions) {
+struct AdamSums {
+  double ratios;
+  double directions;
+};
+
+void sum_all(const Adam& adam, int64_t size, bool of_directions, double* totals) {
   const int64_t blocks = ceil_div(size, kBlock);
   const PoolBuffer<AdamSums> sums(blocks);
   parallel_ranges(blocks, kBlock, [&](int64_t begin, int64_t end) HWY_ATTR {
@@ -132,12 +136,11 @@ AdamSums sum_all(const Adam& adam, int64_t size, bool of_directions) {
       sums.data()[block] = {sum_lanes(ratios), sum_lanes(directions)};
     }
   });
-  AdamSums total;
+  totals[0] = totals[1] = 0;
   for (int64_t block = 0; block < blocks; ++block) {
-    total.ratios += sums.data()[block].ratios;
-    total.directions += sums.data()[block].directions;
+    totals[0] += sums.data()[block].ratios;
+    totals[1] += sums.data()[block].directions;
   }
-  return total;
 }
 
 }  // namespace
@@ -159,8 +162,8 @@ void adam(const Adam& adam, const Descent& descent) {
   HWY_DYNAMIC_DISPATCH(adam_all)(adam, descent);
 }
 
-AdamSums adam_sums(const Adam& adam, int64_t size, bool of_directions) {
-  return HWY_DYNAMIC_DISPATCH(sum_all)(adam, size, of_directions);
+void adam_sums(const Adam& adam, int64_t size, bool of_directions, double* sums) {
+  HWY_DYNAMIC_DISPATCH(sum_all)(adam, size, of_directions, sums);
 }
 
 }  // namespace ingot::ops::cpu

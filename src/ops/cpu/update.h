@@ -5,6 +5,9 @@
 // The passes of ops/flat_update.h, which has their formulas, over `size` elements.
 namespace ingot::ops::cpu {
 
+/// A smaller moment becomes 0. It also stands in for a divisor of 0, whose dividend is then 0 too.
+inline constexpr float kTiny = 0x1p-110F;
+
 struct Descent {
   int64_t size;
   float* weight;
@@ -33,13 +36,9 @@ struct Adam {
   bool atan;
 };
 
-struct AdamSums {
-  double ratios = 0;
-  double directions = 0;
-};
-
 void descend(const float* direction, const Descent& descent);
 void adam(const Adam& adam, const Descent& descent);
-AdamSums adam_sums(const Adam& adam, int64_t size, bool of_directions);
+/// Writes two sums.
+void adam_sums(const Adam& adam, int64_t size, bool of_directions, double* sums);
 
 }  // namespace ingot::ops::cpu

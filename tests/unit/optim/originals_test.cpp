@@ -62,6 +62,28 @@ TEST(Muon, EnoughStepsMakeALargeMatrixOrthogonal) {
   EXPECT_TRUE(close(x.t().mm(x), at::eye(203), 1e-4));
 }
 
+TEST(Muon, BatchesMoveEachMatrixAsItWouldMoveAlone) {
+  const params::UnitSpec unit{{.name = "wide", .shape = {12, 20}},
+                              {.name = "square", .shape = {9, 9}},
+                              {.name = "tall", .shape = {20, 12}},
+                              {.name = "row", .shape = {1, 7}}};
+  for (const auto& [type, limit] : {std::pair{"fp32", 1e-4}, {"bf16", 2e-2}}) {
+    const auto weights_under = [&](ops::Kernels kernels) {
+      Trained trained(unit, std::string("name=muon; normuon_beta=0.9; orthogonalize_dtype=") + type,
+                      at::kFloat, kernels);
+      trained.store.fill([](const params::Parameter& parameter) { parameter.kept.master.zero_(); });
+      for (const int step : {1, 2}) {
+        trained.step([&](const params::ParameterSpec& spec, const at::Tensor&) {
+          return sample_normal(spec.shape, step) * spec.shape[0];
+        });
+      }
+      return trained.all_weights();
+    };
+    EXPECT_TRUE(
+        close(weights_under(ops::Kernels::kPortable), weights_under(ops::Kernels::kAuto), limit));
+  }
+}
+
 TEST(Muon, AStackMovesAsOneMatrix) {
   const auto grad = sample_normal({10, 4}, 1);
   Trained whole(one_matrix(grad), "name=muon");
