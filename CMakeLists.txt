@@ -19,7 +19,7 @@ include(cmake/sources.cmake)
 include(cmake/assets.cmake)
 
 # The layers that do without LibTorch, and so compile quickly.
-ingot_sources(sources src base config hub text text/jinja data data/formats parallel/mpi
+ingot_sources(sources src base config hub text text/jinja data data/formats parallel/host
   adapt/words report)
 if(INGOT_FUZZ)
   # The sanitizers make a build slow, so it has only the parsers.
@@ -41,9 +41,9 @@ foreach(library curl parquet sentencepiece)
 endforeach()
 
 if(INGOT_MPI)
-  # The library is loaded at run time; src/parallel/mpi/library.h says why.
+  # The library is loaded at run time; src/parallel/host/mpi.h says why.
   target_include_directories(ingot_host SYSTEM PRIVATE ${INGOT_MPI_INCLUDE})
-  set_source_files_properties(src/parallel/mpi/library.cpp src/parallel/mpi/mpirun.cpp PROPERTIES
+  set_source_files_properties(src/parallel/host/mpi.cpp src/parallel/host/spawn.cpp PROPERTIES
     COMPILE_DEFINITIONS "INGOT_MPI_LIBRARY=\"${INGOT_MPI_LIBRARY}\";INGOT_MPIRUN=\"${INGOT_MPIRUN}\"")
 endif()
 

@@ -13,6 +13,9 @@ dependencies:
   - cuda-version=13.0
   - cuda-nvcc=13.0
   - libtorch=2.10.*=cuda*
+  - libcublas-dev  # these three only for headers that LibTorch's include
+  - libcusolver-dev
+  - libcusparse-dev
   - libhwy=1.4
   - fmt=12
   - cli11=2.7

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from check.program import CheckError, require
+from check.rank_runs import RankRuns
 from check.reference_cases import Case
 from check.whole_runs import WholeRuns
 
@@ -57,6 +58,19 @@ def whole_runs(args: argparse.Namespace) -> None:
         runs.check_inference()
 
 
+def rank_runs(args: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        runs = RankRuns(
+            WholeRuns(args.ingot, args.device, scratch), args.ingot, args.device, scratch
+        )
+        runs.check_layouts()
+        runs.check_kill(2, "parallel.shard=2")
+        if args.device == "cuda":
+            runs.check_kill(1, "optim.offload=true")
+            runs.check_own_launcher()
+
+
 def benchmark(args: argparse.Namespace) -> None:
     command = [sys.executable, "-m", "bench.compare", *(args.shapes or ["gpt2", "qwen"])]
     command += ["--ingot", args.ingot, "--device", args.device, "--model", "plain"]
@@ -72,6 +86,7 @@ PARTS: dict[str, Callable[[argparse.Namespace], None]] = {
     "ops": op_tests,
     "cases": reference_cases,
     "runs": whole_runs,
+    "ranks": rank_runs,
     "bench": benchmark,
 }
 

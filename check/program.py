@@ -16,14 +16,14 @@ def require(condition: bool, fault: str) -> None:
         raise CheckError(fault)
 
 
-def run(*words: object, status: int = 0, folder: Path | None = None) -> str:
-    """Returns what the command prints."""
+def run(*words: object, status: int | None = 0, folder: Path | None = None) -> str:
+    """Returns what the command prints. A `status` of None allows any."""
     command = [str(word) for word in words]
     done = subprocess.run(
         command, cwd=folder, capture_output=True, encoding="utf-8", errors="replace", check=False
     )
     require(
-        done.returncode == status,
+        status in (None, done.returncode),
         f"{shlex.join(command)} ended with status {done.returncode}:\n{done.stderr[-2000:]}",
     )
     return done.stdout

@@ -13,11 +13,21 @@ from check.program import metric, require, run
 SETTINGS = """
     model.hidden_size=128 model.num_attention_heads=2 model.num_key_value_heads=1
     model.num_hidden_layers=2 train.seq_len=128 train.batch_size=4 train.micro_batch=3
-    train.steps=20 optim.lr=1e-3 data.attend=document data.valid=0.05
+    train.steps=20 optim.lr=1e-3 data.attend=document data.valid=0.05 log.peak_flops=1e9
 """.split()  # noqa: SIM905
 
 # Of the loss at any step, relative to that of fp32 on the CPU.
 TOLERANCES = {"fp32": 1e-4, "tf32": 5e-3, "bf16-mixed": 2e-2, "bf16": 2e-2}
+
+
+def worst_error(got: list[float], want: list[float]) -> float:
+    return max(math.fabs(a - b) / b for a, b in zip(got, want, strict=True))
+
+
+def require_same_bits(one: Path, other: Path, event: str) -> None:
+    require(metric(one, "loss") == metric(other, "loss"), f"{event} changes the losses")
+    first, second = ((out / "model/model.safetensors").read_bytes() for out in (one, other))
+    require(first == second, f"{event} changes the weights")
 
 
 class WholeRuns:
@@ -32,24 +42,21 @@ class WholeRuns:
         self._data.write_text("".join(json.dumps({"text": text}) + "\n" for text in stories))
 
     def check_precisions(self) -> None:
-        want = metric(self._train("cpu", "device=cpu", "train.precision=fp32"), "loss")
+        want = metric(self.train("cpu", "device=cpu", "train.precision=fp32"), "loss")
         require(want[-1] < 0.7 * want[0], f"the loss on the CPU does not fall: {want}")
         for precision, limit in TOLERANCES.items():
-            got = metric(self._train(precision, f"train.precision={precision}"), "loss")
-            error = max(math.fabs(a - b) / b for a, b in zip(got, want, strict=True))
+            got = metric(self.train(precision, f"train.precision={precision}"), "loss")
+            error = worst_error(got, want)
             require(error <= limit, f"in {precision} the loss is off by {error:.1e}, over {limit}")
 
     def check_resume(self) -> None:
         settings = ["train.deterministic=true", "train.precision=bf16-mixed"]
-        whole = self._train("whole", *settings)
-        self._train("resumed", *settings, "train.stop_at=7", status=75)
-        resumed = self._train("resumed", *settings)
-        require(metric(whole, "loss") == metric(resumed, "loss"), "a resume changes the losses")
-        first, second = ((out / "model/model.safetensors").read_bytes() for out in (whole, resumed))
-        require(first == second, "a resume changes the weights")
+        whole = self.train("whole", *settings)
+        self.train("resumed", *settings, "train.stop_at=7", status=75)
+        require_same_bits(whole, self.train("resumed", *settings), "a resume")
 
     def check_inference(self) -> None:
-        model = self._train("model") / "model"
+        model = self.train("model") / "model"
         losses, texts = [], []
         for device in (self._device, "device=cpu"):
             settings = [device, "train.precision=fp32"]
@@ -60,8 +67,10 @@ class WholeRuns:
         require(math.isclose(*losses, rel_tol=1e-4), f"the losses differ from the CPU's: {losses}")
         require(texts[0] == texts[1] != "", f"the text differs from the CPU's: {texts}")
 
-    def _train(self, name: str, *settings: str, status: int = 0) -> Path:
-        out = self._scratch / name
-        places = [f"data.train={self._data}", f"out={out}"]
-        run(self._ingot, "train", *SETTINGS, *places, self._device, *settings, status=status)
-        return out
+    def command(self, name: str, *settings: str) -> list[str]:
+        places = [f"data.train={self._data}", f"out={self._scratch / name}"]
+        return [str(self._ingot), "train", *SETTINGS, *places, self._device, *settings]
+
+    def train(self, name: str, *settings: str, status: int = 0) -> Path:
+        run(*self.command(name, *settings), status=status)
+        return self._scratch / name

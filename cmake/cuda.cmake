@@ -26,6 +26,7 @@ endif()
 # ProcessGroupNCCL's header includes those of NCCL, cuBLAS, cuSPARSE and cuSOLVER. The environment
 # has them beside LibTorch's and the toolkit's, and the wheel in packages of their own.
 target_compile_definitions(ingot_cuda INTERFACE USE_C10D_NCCL)
+target_include_directories(ingot_cuda SYSTEM INTERFACE ${INGOT_torch_INCLUDE}/torch/csrc/api/include)
 if(INGOT_TORCH)
   get_filename_component(packages ${INGOT_TORCH} DIRECTORY)
   file(GLOB headers ${packages}/nvidia/nccl/include ${packages}/nvidia/cu[0-9]*/include)

@@ -17,7 +17,10 @@ trap 'scancel --signal=USR1 "$SLURM_JOB_ID"' USR1
 requeue=true
 trap 'requeue=false' TERM
 
-srun --mpi=pmix --kill-on-bad-exit=1 "${INGOT:-ingot}" train "$@" &
+# INGOT_SRUN_MPI=none is for a Slurm without PMIx. The ranks then know each other by this secret.
+INGOT_JOB_KEY=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+export INGOT_JOB_KEY
+srun --mpi="${INGOT_SRUN_MPI:-pmix}" --kill-on-bad-exit=1 "${INGOT:-ingot}" train "$@" &
 ranks=$!
 # A signal ends a wait early. Waiting for a process that has ended gives its status again.
 while kill -0 "$ranks" 2>/dev/null; do wait "$ranks"; done

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "parallel/mpi/launch.h"
-#include "parallel/mpi/supervisor.h"
+#include "parallel/host/launch.h"
+#include "parallel/host/supervisor.h"
 #include "parallel/world.h"
 #include "train/run_config.h"
 
@@ -54,7 +54,7 @@ ExitStatus Ranks::run(const config::Settings& settings,
                       const std::function<ExitStatus()>& work) const {
   constexpr int64_t kMostLocalRanks = 512;
   const auto wanted = count();
-  const int launched = parallel::launched_as().ranks;
+  const int launched = wanted == 1 ? 1 : parallel::launched_as().ranks;
   if (wanted.value_or(launched) == 1) {
     if (!wanted) parallel::warn_of_other_launchers();
     return work();
@@ -66,7 +66,7 @@ ExitStatus Ranks::run(const config::Settings& settings,
     if (wanted > kMostLocalRanks) {
       throw InputError({.place = "--ranks",
                         .cause = fmt::format("{} are too many for one host", *wanted),
-                        .fix = "start them with mpirun or srun, and leave the option out"});
+                        .fix = "start them with mpirun, srun or torchrun, and leave the option out"});
     }
     return static_cast<ExitStatus>(
         parallel::supervise({command_line, static_cast<int>(*wanted),

@@ -15,7 +15,7 @@ class Train final : public RunCommand {
          &options_.restart},
         {"--allow-change", "Resume although this key has changed. May be repeated.",
          &options_.allowed_changes, "KEY"},
-        ranks_.option("Start this many ranks on this host. Under mpirun or srun, leave it out."),
+        ranks_.option("Start this many ranks on this host. Under a launcher, leave it out."),
     };
   }
 

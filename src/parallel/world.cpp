@@ -10,10 +10,13 @@
 
 #include "base/activity.h"
 #include "base/console.h"
-#include "parallel/mpi/collectives.h"
-#include "parallel/mpi/launch.h"
-#include "parallel/mpi/watch.h"
-#include "parallel/mpi_group.h"
+#include "parallel/agent_store.h"
+#include "parallel/host/collectives.h"
+#include "parallel/host/launch.h"
+#include "parallel/host/mpi.h"
+#include "parallel/host/tcp.h"
+#include "parallel/host/watch.h"
+#include "parallel/host_group.h"
 
 namespace ingot::parallel {
 namespace {
@@ -27,6 +30,14 @@ std::vector<int> ranks_from(int64_t first, int64_t count, int64_t stride) {
     ranks.push_back(static_cast<int>(first + index * stride));
   }
   return ranks;
+}
+
+std::unique_ptr<Transport> connect(const Launch& launch, const Timeouts& timeouts) {
+  if (launch.way == Launch::Way::kMpi) return start_mpi();
+  const auto store = launch.way == Launch::Way::kAgentStore
+                         ? open_agent_store(launch.leader, timeouts.start)
+                         : nullptr;
+  return start_tcp(launch.rank, meet(launch, store.get()));
 }
 
 /// Fills in the other ranks' pieces.
@@ -59,14 +70,14 @@ World& world() {
 }
 
 void World::join(const Timeouts& timeouts) {
-  require_mpi();
-  watch_ = new Watch(timeouts);
-  all_ = make_mpi_group(*watch_, ranks_from(0, watch_->courier().size(), 1));
-  if (size() != launched_as().ranks) {
+  const Launch launch = launched_as();
+  watch_ = new Watch([=] { return connect(launch, timeouts); }, timeouts);
+  all_ = make_host_group(*watch_, ranks_from(0, watch_->courier().size(), 1));
+  if (size() != launch.ranks) {
     throw std::runtime_error(fmt::format(
         "{} ranks were started, but MPI knows of {}\n  fix: start them with the mpirun of the Open "
         "MPI that ingot was built with, or with `srun --mpi=pmix`",
-        launched_as().ranks, size()));
+        launch.ranks, size()));
   }
   console::mute(!leads());
   console::hear_warnings([this](std::string_view text) { watch_->note_warning(text); });
@@ -76,6 +87,12 @@ void World::join(const Timeouts& timeouts) {
            .on_host = std::ranges::count(hosts, hosts[rank()]),
            .on_cores = std::ranges::count(cores, cores[rank()])};
   watch_->hosts = hosts;
+  if (launch.way == Launch::Way::kPort && launch.key.empty()) {
+    console::warn(
+        fmt::format("{} is not set, so any process that can reach a starting job could "
+                    "join it. Give all ranks the same secret in it",
+                    kJobKeyVariable));
+  }
 }
 
 std::string World::host() { return host_name(); }
@@ -92,8 +109,8 @@ Groups World::groups(const Mesh& mesh) {
   const int64_t piece = rank() % mesh.shard;
   return groups_.emplace_back(Groups{
       .all = all_,
-      .shard = make_mpi_group(*watch_, ranks_from(rank() - piece, mesh.shard, 1)),
-      .replicate = make_mpi_group(*watch_, ranks_from(piece, mesh.replicate, mesh.shard)),
+      .shard = make_host_group(*watch_, ranks_from(rank() - piece, mesh.shard, 1)),
+      .replicate = make_host_group(*watch_, ranks_from(piece, mesh.replicate, mesh.shard)),
   });
 }
 

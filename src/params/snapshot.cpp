@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "params/safetensors.h"
+#include "params/tensors.h"
 
 namespace ingot::params {
 
@@ -12,12 +13,19 @@ Snapshot::Snapshot(const NamedTensors& tensors) : header_(safetensors_header(ten
   for (const auto& [name, tensor] : tensors) {
     for (const auto& piece : tensor.view(-1).split(kPieceElements)) pieces_.push_back({piece});
     live_bytes_ += static_cast<int64_t>(tensor.nbytes());
+    if (!tensor.is_cpu() && !stream_) stream_.emplace(tensor.device());
   }
+  if (stream_) stream_->follow();
 }
 
 void Snapshot::copy_out(Piece& piece) {
   if (!piece.live.defined()) return;
-  const auto host = std::exchange(piece.live, {}).cpu();
+  auto host = std::exchange(piece.live, {});
+  if (!host.is_cpu()) {
+    stream_.value().run([&] {
+      host = tensors::empty_beside(host.sizes(), host.scalar_type(), host.device()).copy_(host);
+    });
+  }
   const auto* first = static_cast<const char*>(host.const_data_ptr());
   piece.bytes.assign(first, first + host.nbytes());
   live_bytes_ -= std::ssize(piece.bytes);

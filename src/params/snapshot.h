@@ -2,10 +2,12 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/files.h"
+#include "parallel/side_stream.h"
 #include "params/slice.h"
 
 namespace ingot::params {
@@ -13,7 +15,8 @@ namespace ingot::params {
 /// The values that some tensors have now, for another thread to write while training goes on.
 ///
 /// Nothing is copied at first: weights and moments rest until the next update, and the writer reads
-/// them where they lie. Only what it has not reached by then is copied, to host memory.
+/// them where they lie. Only what it has not reached by then is copied, to host memory. A GPU
+/// hands over its part on a side stream, so that training does not queue behind the copies.
 class Snapshot {
  public:
   /// The tensors must be contiguous, and must not change until `detach` has returned.
@@ -40,6 +43,7 @@ class Snapshot {
   void copy_out(Piece& piece);
 
   std::string header_;
+  std::optional<parallel::SideStream> stream_;  // if any of them is on a GPU
   std::mutex mutex_;
   std::condition_variable progress_;
   std::vector<Piece> pieces_;

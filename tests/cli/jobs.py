@@ -40,7 +40,7 @@ def rank_processes():
             if (process / "cwd").readlink() != Path.cwd():
                 continue
             for entry in (process / "environ").read_bytes().split(b"\0"):
-                if entry.startswith(b"OMPI_COMM_WORLD_RANK="):
+                if entry.startswith((b"OMPI_COMM_WORLD_RANK=", b"RANK=")):
                     found[int(entry.partition(b"=")[2])] = int(process.name)
     return found
 

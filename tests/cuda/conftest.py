@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -48,3 +49,26 @@ def run(bundle, tmp_path):
         return done
 
     return run_script
+
+
+@pytest.fixture
+def on_gpu(run, bundle, tmp_path):
+    notes = (json.dumps({"text": "a note " * (number % 20 + 1)}) for number in range(300))
+    (tmp_path / "notes.jsonl").write_text("\n".join(notes))
+    mock = bundle / "tests/mock"
+
+    def ingot(*arguments, **options):
+        """Returns the finished process, with the GPU's log as `work`."""
+        log = tmp_path / "gpu.log"
+        done = run(
+            "ingot",
+            *arguments,
+            LD_LIBRARY_PATH=mock,
+            LD_PRELOAD=mock / "libmock_runtime.so",
+            MOCK_CUDA_LOG=log,
+            **options,
+        )
+        done.work = log.read_text() if log.exists() else ""
+        return done
+
+    return ingot

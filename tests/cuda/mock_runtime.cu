@@ -1,19 +1,26 @@
 // Preloaded, this makes LibTorch believe in a GPU that computes nothing. All of LibTorch's checks
 // of devices, types and shapes still run. Device memory faults when the host touches it, and reads
-// back as zeros. Each kernel, product and wait adds a line to the file MOCK_CUDA_LOG.
+// back as zeros. Each kernel, product, copy to the host, hand-over between streams and wait adds a
+// line to the file MOCK_CUDA_LOG, whose name a rank ends with its number. Each process has a GPU of
+// its own, unless MOCK_CUDA_SHARED is set.
 #ifndef __CUDA_ARCH__  // nvcc defines some of these itself for device code
 #include <cuda_runtime_api.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <unordered_map>
 
+#include "mock_log.cuh"
+
 namespace {
 
 constexpr size_t kMemory = 80'000'000'000;
-int handle;  // stands for every stream, event and context
+int handle;                           // stands for every context
+std::atomic<size_t> last_number = 0;  // of streams and events
 
 std::unordered_map<const void*, const char*>& kernel_names() {
   static auto* const names = new std::unordered_map<const void*, const char*>;
@@ -21,9 +28,7 @@ std::unordered_map<const void*, const char*>& kernel_names() {
 }
 
 cudaError_t record(const char* kind, const char* detail = "") {
-  static const char* const path = std::getenv("MOCK_CUDA_LOG");
-  static std::FILE* const log = path == nullptr ? nullptr : std::fopen(path, "w");
-  if (log != nullptr) std::fprintf(log, "%s %s\n", kind, detail);
+  mock::log("%s %s", kind, detail);
   return cudaSuccess;
 }
 
@@ -56,18 +61,14 @@ SUCCEEDS(cudaFree)
 SUCCEEDS(cudaFreeHost)
 SUCCEEDS(cudaMemsetAsync)
 SUCCEEDS(cudaFuncSetAttribute)
-SUCCEEDS(cudaEventRecord)
-SUCCEEDS(cudaEventRecordWithFlags)
 SUCCEEDS(cudaEventQuery)
 SUCCEEDS(cudaEventElapsedTime)
 SUCCEEDS(cudaEventDestroy)
-SUCCEEDS(cudaStreamWaitEvent)
 SUCCEEDS(cudaThreadExchangeStreamCaptureMode)
 SUCCEEDS(cublasDestroy_v2)
 SUCCEEDS(cublasSetStream_v2)
 SUCCEEDS(cublasSetWorkspace_v2)
 SUCCEEDS(cublasGetMathMode)
-RECORDS(cudaStreamSynchronize, "wait")
 RECORDS(cudaDeviceSynchronize, "wait")
 RECORDS(cublasSgemm_v2, "product")
 RECORDS(cublasDgemm_v2, "product")
@@ -97,7 +98,24 @@ int cublasSetMathMode(void*, int mode) {
 cudaError_t cudaGetDeviceCount(int* count) { return give(count, 1); }
 cudaError_t cudaGetDevice(int* device) { return give(device, 0); }
 cudaError_t cudaDriverGetVersion(int* version) { return give(version, CUDART_VERSION); }
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return give(event, &handle); }
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
+  return give(event, ++last_number);
+}
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
+  return give(stream, ++last_number);
+}
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  return mock::log("mark %zu %zu", stream, event), cudaSuccess;
+}
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
+  return cudaEventRecord(event, stream);
+}
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+  return mock::log("hold %zu %zu", stream, event), cudaSuccess;
+}
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  return mock::log("wait %zu", stream), cudaSuccess;
+}
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) { return give(value, 132); }
 cudaError_t cudaMemGetInfo(size_t* free, size_t* all) { return give(free, *all = kMemory); }
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
@@ -127,6 +145,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* gpu, int) {
           .major = 9,
           .multiProcessorCount = 132,
           .maxThreadsPerMultiProcessor = 2048};
+  const pid_t owner = std::getenv("MOCK_CUDA_SHARED") == nullptr ? ::getpid() : 0;
+  std::memcpy(&gpu->uuid, &owner, sizeof owner);
   return cudaSuccess;
 }
 
@@ -140,9 +160,10 @@ cudaError_t cudaHostAlloc(void** address, size_t bytes, unsigned) {
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void*, size_t bytes, cudaMemcpyKind kind,
-                            cudaStream_t) {
-  if (kind == cudaMemcpyDeviceToHost) std::memset(to, 0, bytes);
-  return cudaSuccess;
+                            cudaStream_t stream) {
+  if (kind != cudaMemcpyDeviceToHost) return cudaSuccess;
+  std::memset(to, 0, bytes);
+  return mock::log("download %zu %zu", stream, bytes), cudaSuccess;
 }
 }
 #endif

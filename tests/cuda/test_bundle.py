@@ -11,6 +11,7 @@ def test_it_passes_its_own_check_on_the_cpu(run):
         "ops",
         "cases",
         "runs",
+        "ranks",
         "bench",
     ]
     assert "llama-adamw: ok" in printed

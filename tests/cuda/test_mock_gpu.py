@@ -24,29 +24,6 @@ LOOP = (
 TRAIN = ["train", *MODEL, "data.train=notes.jsonl", "out=run", "train.steps=3"]
 
 
-@pytest.fixture
-def on_gpu(run, bundle, tmp_path):
-    notes = (json.dumps({"text": "a note " * (number % 20 + 1)}) for number in range(300))
-    (tmp_path / "notes.jsonl").write_text("\n".join(notes))
-    mock = bundle / "tests/mock"
-
-    def ingot(*arguments, **options):
-        """Returns the finished process, with the GPU's log as `work`."""
-        log = tmp_path / "gpu.log"
-        done = run(
-            "ingot",
-            *arguments,
-            LD_LIBRARY_PATH=mock,
-            LD_PRELOAD=mock / "libmock_runtime.so",
-            MOCK_CUDA_LOG=log,
-            **options,
-        )
-        done.work = log.read_text() if log.exists() else ""
-        return done
-
-    return ingot
-
-
 def test_auto_is_the_gpu_in_bf16_with_flash_attention(on_gpu, tmp_path):
     done = on_gpu(*TRAIN)
     assert "Mock GPU" in done.stderr

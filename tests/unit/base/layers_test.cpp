@@ -45,12 +45,15 @@ TEST(Layers, AFolderIncludesOnlyThoseBeforeIt) {
 
 TEST(Layers, LibTorchStaysOutOfTheLowLayersAndTheKernels) {
   for_each_include([](const fs::path& file, const std::string& header, bool /*quoted*/) {
+    const bool is_c10d = header.starts_with("torch/csrc/distributed/");
     const bool is_autograd =
-        header.starts_with("torch/") && !header.starts_with("torch/headeronly/");
-    const bool is_torch = is_autograd || header.starts_with("ATen/") || header.starts_with("c10/");
+        header.starts_with("torch/") && !header.starts_with("torch/headeronly/") && !is_c10d;
+    const bool is_torch =
+        is_autograd || is_c10d || header.starts_with("ATen/") || header.starts_with("c10/");
     const bool is_low =
         layer_of(file) <= layer_of("data") || file.parent_path().parent_path() == "ops";
     EXPECT_FALSE(is_torch && is_low) << file << " includes " << header;
+    EXPECT_FALSE(is_c10d && file.parent_path() != "parallel") << file << " includes " << header;
     EXPECT_FALSE(is_autograd && file != "ops/autograd.cpp") << file << " includes " << header;
   });
 }

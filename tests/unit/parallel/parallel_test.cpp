@@ -1,5 +1,6 @@
 // What needs no second process. tests/cli/test_ranks.py has the rest.
 #include "optim/trained.h"
+#include "parallel/host/launch.h"
 #include "parallel/parallel_config.h"
 #include "parallel/preflight.h"
 
@@ -28,6 +29,13 @@ TEST(Mesh, AnyOtherIsRefusedWithTheArithmetic) {
 TEST(Cuts, CoverEverythingAndMayLeaveARankWithNothing) {
   EXPECT_THAT(parallel::even_cuts(40, 4), testing::ElementsAre(0, 16, 32, 40, 40));
   EXPECT_THAT(parallel::cuts_within({0, 16, 32, 40}, 20, 15), testing::ElementsAre(0, 0, 12, 15));
+}
+
+TEST(Launch, RankZeroIsOnTheFirstHostOfSlurmsList) {
+  EXPECT_EQ(parallel::first_host("gpu7"), "gpu7");
+  EXPECT_EQ(parallel::first_host("a1,b[2-3]"), "a1");
+  EXPECT_EQ(parallel::first_host("node[08-11,20],other"), "node08");
+  EXPECT_EQ(parallel::first_host("r[3,5]-n[01-04].ib"), "r3-n01.ib");
 }
 
 /// Claims to have a second member, and exchanges nothing.

@@ -1,4 +1,4 @@
-#include "parallel/mpi/supervisor.h"
+#include "parallel/host/supervisor.h"
 
 #include <fmt/format.h>
 #include <poll.h>
@@ -14,8 +14,9 @@
 
 #include "base/console.h"
 #include "base/stopwatch.h"
-#include "parallel/mpi/mpirun.h"
-#include "parallel/mpi/tether.h"
+#include "parallel/host/mpi.h"
+#include "parallel/host/spawn.h"
+#include "parallel/host/tether.h"
 
 namespace ingot::parallel {
 namespace {
@@ -52,27 +53,26 @@ class Supervisor {
  public:
   explicit Supervisor(const LocalJob& job)
       : listener_(listen_for_ranks(folder_.path() / kSocketName)),
-        mpirun_(start_mpirun(job, folder_.path())) {}
+        children_(spawn_ranks(job, folder_.path())) {}
 
-  /// Returns once mpirun and all ranks have ended.
+  /// Returns once all children and ranks have ended.
   void watch() {
-    while (!mpirun_status_ || !ranks_.empty()) {
+    while (!children_.empty() || !ranks_.empty()) {
+      // In this order, so that a rank which has died is heard to go before the rest are ended.
+      const bool job_ended = reap();
       listen();
       if (const int signal = heard_signal.exchange(0)) pass_on(signal);
-      if (int status = 0; !mpirun_status_ && ::waitpid(mpirun_, &status, WNOHANG) == mpirun_) {
-        mpirun_status_ = status;
-        if (!status_) end_ranks();
-      }
+      if (job_ended && !status_) end_ranks();
       if (!ending_) continue;
       if (ending_->seconds() > kGraceSeconds) end_ranks();
-      if (ending_->seconds() > 2 * kGraceSeconds && !mpirun_status_) ::kill(mpirun_, SIGKILL);
+      if (ending_->seconds() > 2 * kGraceSeconds) signal_children(SIGKILL);
     }
   }
 
   /// The exit status, or minus the signal to die of. Explains an end that no rank has explained.
   int verdict() const {
     if (status_) return *status_;
-    const int status = mpirun_status_.value();
+    const int status = child_status_;
     const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status) - kSignalStatus;
     // The ranks were still starting, or were not to be waited for.
     if (stop_signal_ != 0 && (abandoned_ || signal == SIGUSR1 || !lost_)) return -stop_signal_;
@@ -88,12 +88,28 @@ class Supervisor {
           signal == SIGKILL ? "; if memory ran out, `ingot plan` shows layouts that need less"
                             : ""));
     } else {
-      console::note(fmt::format("{}error: mpirun {}", read_file(folder_.path() / kLogName), how));
+      console::note(fmt::format("{}error: {} {}", read_file(folder_.path() / kLogName),
+                                has_mpi() ? "mpirun" : "a rank", how));
     }
     return 1;
   }
 
  private:
+  /// Whether the last child has just ended, or one has failed.
+  bool reap() {
+    const size_t ended = std::erase_if(children_, [&](pid_t child) {
+      int status = 0;
+      if (::waitpid(child, &status, WNOHANG) != child) return false;
+      if (child_status_ == 0) child_status_ = status;
+      return true;
+    });
+    return ended > 0 && (children_.empty() || child_status_ != 0);
+  }
+
+  void signal_children(int signal) const {
+    for (const pid_t child : children_) ::kill(child, signal);
+  }
+
   void listen() {
     std::vector<pollfd> sockets{{listener_, POLLIN, 0}};
     for (const auto& [descriptor, rank] : ranks_) sockets.push_back({descriptor, POLLIN, 0});
@@ -119,7 +135,7 @@ class Supervisor {
     const Greeting last = ranks_.extract(descriptor).mapped();
     ::close(descriptor);
     if (ending_) return;
-    // mpirun ends the others, and its status tells how this one died.
+    // A child's status will tell how it died.
     lost_ = last;
     ending_.emplace();
   }
@@ -144,7 +160,7 @@ class Supervisor {
       stop_signal_ = signal;
       abandoned_ = true;
       end_ranks();
-      if (!mpirun_status_) ::kill(mpirun_, SIGTERM);
+      signal_children(SIGTERM);
     } else {
       stop_signal_ = signal;
       signal_ranks(SIGUSR1);
@@ -153,8 +169,8 @@ class Supervisor {
 
   TemporaryFolder folder_{place_for_socket()};
   int listener_;
-  pid_t mpirun_;
-  std::optional<int> mpirun_status_;
+  std::vector<pid_t> children_;    // mpirun, or the ranks, until they end
+  int child_status_ = 0;           // the first that is not 0
   std::map<int, Greeting> ranks_;  // by descriptor
   std::optional<int> status_;      // the first that a rank has reported
   std::optional<Greeting> lost_;   // the rank that ended before that

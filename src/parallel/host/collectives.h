@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
+#include "parallel/host/courier.h"
 #include "parallel/mesh.h"
-#include "parallel/mpi/courier.h"
 
 // Collectives as jobs of the courier, in place on host memory. Each rank sends straight to each
 // other one. MPI's own are not used: they promise no order of summation, lack bf16, and spin.

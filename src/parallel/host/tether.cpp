@@ -1,4 +1,4 @@
-#include "parallel/mpi/tether.h"
+#include "parallel/host/tether.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -12,7 +12,7 @@
 #include <system_error>
 #include <thread>
 
-#include "parallel/mpi/launch.h"
+#include "parallel/host/launch.h"
 
 namespace ingot::parallel {
 namespace {

@@ -4,9 +4,9 @@
 #include <set>
 
 #include "base/stopwatch.h"
+#include "parallel/host/courier.h"
+#include "parallel/host/tether.h"
 #include "parallel/mesh.h"
-#include "parallel/mpi/courier.h"
-#include "parallel/mpi/tether.h"
 
 namespace ingot::parallel {
 
@@ -17,13 +17,18 @@ namespace ingot::parallel {
 /// to the lowest rank that can be reached, which prints the first and tells all ranks to exit.
 class Watch {
  public:
-  /// Starts MPI. It lives until the process ends.
-  explicit Watch(const Timeouts& timeouts);
+  /// Waits for at most so many seconds, and says whether it is over.
+  using Awaited = std::function<bool(double seconds)>;
+
+  /// Meets the other ranks. It lives until the process ends.
+  Watch(const Courier::Connect& connect, const Timeouts& timeouts);
 
   Courier& courier() { return courier_; }
 
   /// Returns once the job is done, or ends all ranks.
   void wait(Courier::Ticket ticket, std::string_view what);
+  /// The same for work that is not the courier's, from any other thread.
+  void wait(const Awaited& is_over, std::string_view what);
 
   /// From any thread. Rank 0 gets every rank's text; the others do not wait, and get nothing.
   std::vector<std::string> tell_leader(const std::string& text);
@@ -69,16 +74,20 @@ class Watch {
   void print_warnings(double age);
   void post(int peer, Kind kind, std::string_view text);
   void read(int peer, const std::string& letter);
-  std::map<int, Answer> call_roll(Courier::Ticket ticket);
+  void mourn(int peer);
+  std::string moment() const;
+  std::map<int, Answer> call_roll(const Awaited& is_over);
   std::string blame(const std::map<int, Answer>& answers) const;
   [[noreturn]] void exit(int status);
 
   Timeouts timeouts_;
   Tether tether_;
-  std::atomic<bool> waiting_ = false;
+  std::atomic<int> waiting_ = 0;  // threads
   std::atomic<bool> ending_ = false;
   std::atomic<int> patience_ = 1;
+  std::mutex roll_mutex_;
   std::mutex mutex_;
+  std::set<int> lost_;
   Stopwatch since_patient_;
   std::deque<Warning> warnings_;
   std::set<std::string> warned_;

@@ -1,10 +1,10 @@
-#include "parallel/mpi_group.h"
+#include "parallel/host_group.h"
 
 #include <algorithm>
 
 #include "base/activity.h"
-#include "parallel/mpi/collectives.h"
-#include "parallel/mpi/watch.h"
+#include "parallel/host/collectives.h"
+#include "parallel/host/watch.h"
 
 namespace ingot::parallel {
 namespace {
@@ -24,9 +24,9 @@ CutBuffer cut(const at::Tensor& host, Cuts cuts) {
   return {bytes_of(host), Element::kByte, std::move(cuts)};
 }
 
-class MpiGroup final : public Group {
+class HostGroup final : public Group {
  public:
-  MpiGroup(Watch& watch, std::vector<int> ranks) : watch_(&watch), members_{std::move(ranks), 0} {
+  HostGroup(Watch& watch, std::vector<int> ranks) : watch_(&watch), members_{std::move(ranks), 0} {
     members_.own = std::ranges::find(members_.ranks, courier().rank()) - members_.ranks.begin();
   }
 
@@ -97,9 +97,9 @@ class MpiGroup final : public Group {
 
 }  // namespace
 
-std::shared_ptr<Group> make_mpi_group(Watch& watch, std::vector<int> ranks) {
+std::shared_ptr<Group> make_host_group(Watch& watch, std::vector<int> ranks) {
   if (ranks.size() == 1) return std::make_shared<Group>();
-  return std::make_shared<MpiGroup>(watch, std::move(ranks));
+  return std::make_shared<HostGroup>(watch, std::move(ranks));
 }
 
 }  // namespace ingot::parallel

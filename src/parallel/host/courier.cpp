@@ -1,18 +1,16 @@
-#include "parallel/mpi/courier.h"
+#include "parallel/host/courier.h"
 
 #include <algorithm>
 #include <utility>
 
 #include "base/stopwatch.h"
-#include "parallel/mpi/awake.h"
+#include "parallel/host/awake.h"
 
 namespace ingot::parallel {
 namespace {
 
 using Seconds = std::chrono::duration<double>;
 
-constexpr int kTransferTag = 1;
-constexpr int kLetterTag = 2;
 constexpr size_t kLargestMessage = size_t{1} << 26;
 
 constexpr Seconds kIdlePause{0.02};
@@ -26,8 +24,8 @@ constexpr double kBackgroundPause = 1e-3;
 
 }  // namespace
 
-Courier::Courier(Reader reader) : reader_(std::move(reader)) {
-  submit([this] { mpi_.emplace(); });
+Courier::Courier(const Connect& connect, Reader reader) : reader_(std::move(reader)) {
+  submit([this, connect] { transport_ = connect(); });
   std::thread([this] { run(); }).detach();
 }
 
@@ -41,7 +39,7 @@ Courier::Ticket Courier::submit(std::function<void()> job) {
 Courier::Ticket Courier::finalize() {
   return submit([this] {
     finalized_ = true;
-    mpi_->finalize();
+    transport_->finalize();
   });
 }
 
@@ -63,10 +61,10 @@ void Courier::run() {
     // After a fault, later jobs would meet the wrong transfers.
     const auto has_job = [&] { return !jobs_.empty() && !fault_; };
     work_.wait_for(lock, under_way_.empty() ? kIdlePause : kLetterPause,
-                   [&] { return has_job() || (mpi_ && !outbox_.empty()); });
+                   [&] { return has_job() || (transport_ && !outbox_.empty()); });
     if (!has_job()) {
       lock.unlock();
-      if (mpi_) carry_letters();
+      if (transport_) carry_letters();
       continue;
     }
     const auto job = std::move(jobs_.front());
@@ -85,24 +83,24 @@ void Courier::run() {
 }
 
 void Courier::exchange(const std::vector<Transfer>& sends, const std::vector<Transfer>& receives) {
-  std::vector<Mpi::Request> requests;
+  std::vector<Transport::Request> requests;
   const auto start = [&](const std::vector<Transfer>& transfers, const auto& call) {
     for (const auto& [peer, bytes] : transfers) {
       for (size_t at = 0; at < bytes.size(); at += kLargestMessage) {
         const auto part = bytes.subspan(at, std::min(kLargestMessage, bytes.size() - at));
-        requests.push_back(std::invoke(call, *mpi_, peer, kTransferTag, part));
+        requests.push_back(std::invoke(call, *transport_, peer, Lane::kTransfers, part));
       }
     }
   };
-  start(receives, &Mpi::receive);
-  start(sends, &Mpi::send);
-  for (const Transfer& transfer : sends) sent_bytes_ += std::ssize(transfer.bytes);
+  start(receives, &Transport::receive);
+  start(sends, &Transport::send);
+  for (const Transfer& transfer : sends) count_sent(std::ssize(transfer.bytes));
 
   // MPI's own waits spin, and would take a core from training while a peer is still computing.
   for (Stopwatch quiet;;) {
     const Stopwatch poll;
     carry_letters();
-    if (mpi_->finished(requests)) return;
+    if (transport_->finished(requests)) return;
     if (poll.seconds() > kBusyPoll) {
       quiet.restart();
     } else if (quiet.seconds() > kSpin) {
@@ -129,18 +127,18 @@ void Courier::carry_letters() {
     const std::scoped_lock lock(mutex_);
     under_way_.splice(under_way_.end(), outbox_);
   }
-  while (const auto envelope = mpi_->probe(kLetterTag)) {
+  while (const auto envelope = transport_->probe()) {
     Letter& letter = under_way_.emplace_back(
         Letter{envelope->peer, std::string(envelope->bytes, ' '), /*incoming=*/true});
-    letter.request = {
-        mpi_->receive(letter.peer, kLetterTag, std::as_writable_bytes(std::span(letter.text)))};
+    letter.request = {transport_->receive(letter.peer, Lane::kLetters,
+                                          std::as_writable_bytes(std::span(letter.text)))};
   }
   for (auto letter = under_way_.begin(); letter != under_way_.end();) {
     if (letter->request.empty()) {
       letter->request = {
-          mpi_->send(letter->peer, kLetterTag, std::as_bytes(std::span(letter->text)))};
+          transport_->send(letter->peer, Lane::kLetters, std::as_bytes(std::span(letter->text)))};
     }
-    if (!mpi_->finished(letter->request)) {
+    if (!transport_->finished(letter->request)) {
       ++letter;
       continue;
     }
@@ -153,6 +151,7 @@ void Courier::carry_letters() {
     }
     letter = under_way_.erase(letter);
   }
+  for (const int peer : transport_->take_lost()) reader_(peer, "");
 }
 
 }  // namespace ingot::parallel

@@ -1,4 +1,4 @@
-#include "parallel/mpi/collectives.h"
+#include "parallel/host/collectives.h"
 
 #include <algorithm>
 #include <array>

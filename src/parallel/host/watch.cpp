@@ -1,4 +1,4 @@
-#include "parallel/mpi/watch.h"
+#include "parallel/host/watch.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,7 +10,7 @@
 
 #include "base/console.h"
 #include "base/stopwatch.h"
-#include "parallel/mpi/awake.h"
+#include "parallel/host/awake.h"
 
 namespace ingot::parallel {
 namespace {
@@ -21,6 +21,7 @@ constexpr double kPrinterSeconds = 5;
 constexpr double kFarewellSeconds = 0.5;
 /// For the leader to come to the same warning by itself.
 constexpr double kWarningSeconds = 1;
+constexpr double kMourningSeconds = 1;
 constexpr size_t kMostNamed = 4;
 
 void pause_for(double seconds) {
@@ -35,14 +36,20 @@ void print_error(std::string_view message) {
 
 }  // namespace
 
-Watch::Watch(const Timeouts& timeouts)
+Watch::Watch(const Courier::Connect& connect, const Timeouts& timeouts)
     : timeouts_(timeouts),
-      courier_([this](int peer, const std::string& letter) { read(peer, letter); }) {
-  if (courier_.wait(Courier::kStart, timeouts.start)) return;
-  print_error(fmt::format(
-      "not all ranks have started after {:g} s\n  fix: check the hosts and their network, or raise "
-      "parallel.start_timeout",
-      timeouts.start));
+      courier_(connect, [this](int peer, const std::string& letter) { read(peer, letter); }) {
+  // No exception may leave, since the courier's thread runs on.
+  try {
+    if (courier_.wait(Courier::kStart, timeouts.start)) return;
+    print_error(
+        fmt::format("not all ranks have started after {:g} s\n  fix: check the hosts and their "
+                    "network, or raise "
+                    "parallel.start_timeout",
+                    timeouts.start));
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
   exit(1);
 }
 
@@ -56,12 +63,16 @@ void Watch::post(int peer, Kind kind, std::string_view text) {
 }
 
 void Watch::read(int peer, const std::string& letter) {
+  if (letter.empty()) {
+    mourn(peer);
+    return;
+  }
   const std::string text = letter.substr(1);
   const std::scoped_lock lock(mutex_);
   switch (static_cast<Kind>(letter[0])) {
     case Kind::kCall:
       post(peer, Kind::kAnswer,
-           fmt::format("{:d}{:d}", waiting_.load(),
+           fmt::format("{:d}{:d}", waiting_ > 0,
                        patience_ > 0 || since_patient_.seconds() < timeouts_.step));
       break;
     case Kind::kAnswer:
@@ -92,14 +103,36 @@ void Watch::read(int peer, const std::string& letter) {
   }
 }
 
-std::map<int, Watch::Answer> Watch::call_roll(Courier::Ticket ticket) {
+void Watch::mourn(int peer) {
+  const std::scoped_lock lock(mutex_);
+  lost_.insert(peer);
+  if (lost_.size() > 1) return;
+  std::thread([this, peer] {
+    // It may have been told to exit a moment before this rank, or a supervisor may know more.
+    pause_for(kMourningSeconds);
+    int printer = 0;
+    for (const std::scoped_lock counting(mutex_); lost_.contains(printer);) ++printer;
+    fail(1,
+         fmt::format("{} has died, {}\n  fix: run the same command again to go on from the last "
+                     "checkpoint",
+                     name_of(peer), moment()),
+         printer);
+  }).detach();
+}
+
+std::string Watch::moment() const {
+  return step > 0 ? fmt::format("at step {}", step.load()) : "while starting";
+}
+
+std::map<int, Watch::Answer> Watch::call_roll(const Awaited& is_over) {
+  const std::scoped_lock one_at_a_time(roll_mutex_);
   {
     const std::scoped_lock lock(mutex_);
     answers_.clear();
   }
   for (int rank = 0; rank < courier_.size(); ++rank) post(rank, Kind::kCall, "");
   for (const Stopwatch clock;;) {
-    const bool over = courier_.wait(ticket, 0.01) || clock.seconds() > kRollSeconds;
+    const bool over = is_over(0.01) || clock.seconds() > kRollSeconds;
     const std::scoped_lock lock(mutex_);
     if (over || std::ssize(answers_) == courier_.size()) return answers_;
   }
@@ -129,11 +162,15 @@ std::string Watch::blame(const std::map<int, Answer>& answers) const {
 }
 
 void Watch::wait(Courier::Ticket ticket, std::string_view what) {
-  waiting_ = true;
+  wait([&](double seconds) { return courier_.wait(ticket, seconds); }, what);
+}
+
+void Watch::wait(const Awaited& is_over, std::string_view what) {
+  ++waiting_;
   double limit = patience_ > 0 ? timeouts_.start : timeouts_.step;
-  for (double waited = limit; !courier_.wait(ticket, limit); waited += limit) {
-    const auto answers = call_roll(ticket);
-    if (courier_.wait(ticket, 0)) break;
+  for (double waited = limit; !is_over(limit); waited += limit) {
+    const auto answers = call_roll(is_over);
+    if (is_over(0)) break;
     const bool excused =
         std::ssize(answers) == courier_.size() &&
         std::ranges::any_of(answers, [](const auto& each) { return each.second.patient; });
@@ -145,12 +182,11 @@ void Watch::wait(Courier::Ticket ticket, std::string_view what) {
          fmt::format("{}: rank {} timed out after {:g} s in {}, {}\n  fix: run the same command "
                      "again to go on from the last checkpoint; if that rank was only slow, raise "
                      "parallel.{}",
-                     blame(answers), courier_.rank(), waited, what,
-                     step > 0 ? fmt::format("at step {}", step.load()) : "while starting",
+                     blame(answers), courier_.rank(), waited, what, moment(),
                      patience_ > 0 || excused ? "start_timeout" : "timeout"),
          answers.empty() ? courier_.rank() : answers.begin()->first);
   }
-  waiting_ = false;
+  --waiting_;
   print_warnings(kWarningSeconds);
 }
 
@@ -206,7 +242,7 @@ void Watch::fail(int status, const std::string& message, int printer) {
 }
 
 void Watch::await_failure() {
-  waiting_ = true;
+  ++waiting_;
   pause_for(timeouts_.start + kPrinterSeconds);
   fail(1, "another rank has failed, and has not said why");
 }

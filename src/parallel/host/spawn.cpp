@@ -1,0 +1,121 @@
+#include "parallel/host/spawn.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <span>
+#include <system_error>
+
+#include "base/process.h"
+#include "parallel/host/meeting.h"
+#include "parallel/host/mpi.h"
+#include "parallel/host/tether.h"
+
+#ifndef INGOT_MPIRUN
+#define INGOT_MPIRUN "mpirun"
+#endif
+
+extern char** environ;  // NOLINT(readability-redundant-declaration): macOS's headers lack it.
+
+namespace ingot::parallel {
+namespace {
+
+/// A variable that the user has set wins.
+constexpr std::array<std::pair<const char*, const char*>, 9> kLocalSettings{{
+    // Shared memory only. Probing the other transports takes time.
+    {"OMPI_MCA_pml", "ob1"},
+    {"OMPI_MCA_btl", "self,sm"},
+    {"OMPI_MCA_coll", "basic,libnbc,self"},
+    {"OMPI_MCA_osc", "sm"},
+    // This host, even in a scheduler's job, and also where there is no ssh.
+    {"PRTE_MCA_ras", "^slurm,pbs,gridengine,lsf"},
+    {"PRTE_MCA_plm", "ssh"},
+    {"PRTE_MCA_plm_ssh_agent", "false"},
+    {"PRTE_MCA_odls_base_sigkill_timeout", "0"},
+    // Its own polling would yield the core to another rank in the middle of a transfer.
+    {"OMPI_MCA_mpi_yield_when_idle", "0"},
+}};
+
+std::string own_program(const std::string& name) {
+  std::error_code unknown;
+  const auto path = fs::read_symlink("/proc/self/exe", unknown);
+  return fs::exists(path, unknown) ? path.string() : name;
+}
+
+pid_t spawn(std::vector<std::string> words, std::vector<std::string> more_variables,
+            const fs::path& folder) {
+  const auto pointers_to = [](std::vector<std::string>& texts) {
+    std::vector<char*> pointers;
+    pointers.reserve(texts.size() + 1);
+    for (auto& text : texts) pointers.push_back(text.data());
+    pointers.push_back(nullptr);
+    return pointers;
+  };
+  for (char** each = environ; *each != nullptr; ++each) more_variables.emplace_back(*each);
+  const auto pointers = pointers_to(words);
+  const auto variables = pointers_to(more_variables);
+
+  posix_spawn_file_actions_t files;
+  ::posix_spawn_file_actions_init(&files);
+  ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, (folder / kLogName).c_str(),
+                                     O_WRONLY | O_CREAT | O_APPEND, S_IRUSR | S_IWUSR);
+  ::posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  // Out of the terminal's reach, and yet allowed to write to it.
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  pid_t pid = 0;
+  const int error =
+      ::posix_spawnp(&pid, pointers[0], &files, &attributes, pointers.data(), variables.data());
+  ::posix_spawn_file_actions_destroy(&files);
+  ::posix_spawnattr_destroy(&attributes);
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + words[0]);
+  return pid;
+}
+
+pid_t spawn_mpirun(const LocalJob& job, const fs::path& folder) {
+  for (const auto& [name, value] : kLocalSettings) ::setenv(name, value, /*replace=*/0);
+  std::vector<std::string> words{fs::exists(INGOT_MPIRUN) ? INGOT_MPIRUN : "mpirun",
+                                 "-n",
+                                 std::to_string(job.ranks),
+                                 "--bind-to",
+                                 "none",
+                                 "--oversubscribe",
+                                 "--allow-run-as-root",
+                                 own_program(job.arguments.front())};
+  for (const auto& word : std::span(job.arguments).subspan(1)) {
+    // To mpirun, a colon starts another program.
+    words.push_back(word == ":" ? "./:" : word);
+  }
+  return spawn(std::move(words), {}, folder);
+}
+
+}  // namespace
+
+std::vector<pid_t> spawn_ranks(const LocalJob& job, const fs::path& folder) {
+  forget_launcher();
+  if (job.ranks * job.threads > usable_cores()) {
+    ::setenv("OMP_WAIT_POLICY", "passive", /*replace=*/0);
+  }
+  ::setenv(kHeadStartVariable, fmt::to_string(seconds_since_launch()).c_str(), /*replace=*/1);
+  ::setenv(kTetherVariable, (folder / kSocketName).c_str(), /*replace=*/1);
+  if (has_mpi()) return {spawn_mpirun(job, folder)};
+
+  std::vector<std::string> words = job.arguments;
+  words.front() = own_program(words.front());
+  Launch launch{
+      .ranks = job.ranks, .leader = Socket::listen({kLoopback}).address(), .key = new_secret()};
+  std::vector<pid_t> ranks;
+  for (; launch.rank < job.ranks; ++launch.rank) {
+    ranks.push_back(spawn(words, variables_for(launch), folder));
+  }
+  return ranks;
+}
+
+}  // namespace ingot::parallel
