@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "optim/norms.h"
+#include "optim/widening.h"
 #include "params/tensors.h"
 
 namespace ingot::optim {
@@ -69,12 +70,17 @@ void Optimizer::train(const std::vector<Subject>& subjects, int64_t step) {
   }
 }
 
-GradientCheck Optimizer::check_gradients() const {
+at::Tensor Optimizer::gradient_squares() const {
   ops::Tensors parts;
   for (const Trainee& trainee : trainees_) {
-    for (const auto& member : trainee.members) parts.push_back(member.parameter->kept.grad);
+    for (const auto& [parameter, state] : trainee.members)
+      parts.push_back(parameter->counted_part(parameter->kept.grad));
   }
-  const auto squares = squared_norms(parts, store_->options().groups, *ops_);
+  return squares_of(parts, *ops_);
+}
+
+GradientCheck Optimizer::check_gradients(const at::Tensor& own_squares) const {
+  const auto squares = summed_over(own_squares, *store_->options().groups.all);
   auto square = squares.begin();
   GradientCheck check;
   double sum = 0;
@@ -147,6 +153,7 @@ void Optimizer::apply(const StepUpdate& update, const GradientCheck& gradients) 
   }
   run_elementwise(elementwise, *store_);
   run_whole(whole, *store_);
+  finish_putting_back();
 }
 
 void Optimizer::with_final_weights(const std::function<void()>& work) const {

@@ -7,16 +7,19 @@
 #include <csignal>
 #include <limits>
 #include <numeric>
+#include <set>
 
 #include "base/activity.h"
 #include "base/console.h"
 #include "parallel/agent_store.h"
+#include "parallel/groups.h"
 #include "parallel/host/collectives.h"
 #include "parallel/host/launch.h"
 #include "parallel/host/mpi.h"
 #include "parallel/host/tcp.h"
 #include "parallel/host/watch.h"
 #include "parallel/host_group.h"
+#include "parallel/nccl_group.h"
 
 namespace ingot::parallel {
 namespace {
@@ -24,11 +27,9 @@ namespace {
 /// What a rank shares after an exception. No text has this size.
 constexpr double kFailed = -1;
 
-std::vector<int> ranks_from(int64_t first, int64_t count, int64_t stride) {
-  std::vector<int> ranks;
-  for (int64_t index = 0; index < count; ++index) {
-    ranks.push_back(static_cast<int>(first + index * stride));
-  }
+std::vector<int> ranks_below(int64_t count) {
+  std::vector<int> ranks(count);
+  std::iota(ranks.begin(), ranks.end(), 0);
   return ranks;
 }
 
@@ -46,11 +47,17 @@ void gather_in_place(Watch* watch, const CutBuffer& buffer) {
   constexpr std::string_view kName = "all-gather";
   const Activity activity(kName);
   Courier& courier = watch->courier();
-  const Members members{ranks_from(0, courier.size(), 1), static_cast<size_t>(courier.rank())};
+  const Members members{ranks_below(courier.size()), static_cast<size_t>(courier.rank())};
   watch->wait(courier.submit([&] { all_gather(courier, members, buffer); }), kName);
 }
 
 }  // namespace
+
+Table Table::every(int64_t stride) const {
+  Table some;
+  for (size_t row = 0; row < rows.size(); row += stride) some.rows.push_back(rows[row]);
+  return some;
+}
 
 double Table::sum(size_t column) const {
   double total = 0;
@@ -72,7 +79,7 @@ World& world() {
 void World::join(const Timeouts& timeouts) {
   const Launch launch = launched_as();
   watch_ = new Watch([=] { return connect(launch, timeouts); }, timeouts);
-  all_ = make_host_group(*watch_, ranks_from(0, watch_->courier().size(), 1));
+  all_ = make_host_group(*watch_, ranks_below(watch_->courier().size()));
   if (size() != launch.ranks) {
     throw std::runtime_error(fmt::format(
         "{} ranks were started, but MPI knows of {}\n  fix: start them with the mpirun of the Open "
@@ -103,14 +110,24 @@ std::string World::name_of(int rank) const {
 
 int64_t World::sent_bytes() const { return watch_ == nullptr ? 0 : watch_->courier().sent_bytes(); }
 
-Groups World::groups(const Mesh& mesh) {
+bool World::have_own_gpus(at::Device gpu) {
+  const auto gpus = share_text(gpu_identity(gpu));
+  if (std::set(gpus.begin(), gpus.end()).size() == gpus.size()) return true;
+  console::warn("some ranks share a GPU, so all tensors travel through host memory, which is slow");
+  return false;
+}
+
+Groups World::groups(const Mesh& mesh, at::Device device) {
   TORCH_CHECK(mesh.ranks() == size(), "a mesh of ", mesh.ranks(), " ranks in a world of ", size());
   if (size() == 1) return {};
-  const int64_t piece = rank() % mesh.shard;
-  return groups_.emplace_back(Groups{
-      .all = all_,
-      .shard = make_host_group(*watch_, ranks_from(rank() - piece, mesh.shard, 1)),
-      .replicate = make_host_group(*watch_, ranks_from(piece, mesh.replicate, mesh.shard)),
+  if (groups_.empty()) uses_nccl_ = device.is_cuda() && have_own_gpus(device);
+  return make_groups(mesh, rank(), [&](const std::vector<int>& ranks) {
+    std::shared_ptr<Group>& group = groups_[ranks];
+    if (!group) {
+      group = uses_nccl_ && ranks.size() > 1 ? make_nccl_group(*watch_, ranks, device)
+                                             : make_host_group(*watch_, ranks);
+    }
+    return group;
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,8 @@ struct FailedElsewhere : std::exception {};
 struct Table {
   std::vector<std::vector<double>> rows;  // by rank
 
+  /// Those of each `stride`-th rank: with the size of a tensor group, of each data rank.
+  Table every(int64_t stride) const;
   double sum(size_t column) const;
   /// NaN counts only where there is nothing else.
   double max(size_t column) const;
@@ -40,7 +43,8 @@ class World {
   /// By this rank, so far.
   int64_t sent_bytes() const;
 
-  Groups groups(const Mesh& mesh);
+  /// For a run on this device, which is the same in each call.
+  Groups groups(const Mesh& mesh, at::Device device);
 
   /// Each rank gives as many numbers.
   Table share(const std::vector<double>& numbers);
@@ -78,11 +82,14 @@ class World {
   [[noreturn]] void await_failure();
 
  private:
+  bool have_own_gpus(at::Device gpu);
   void throw_if_any_failed(const Table& table, const std::exception_ptr& own);
 
   Watch* watch_ = nullptr;
   std::shared_ptr<Group> all_ = std::make_shared<Group>();
-  std::vector<Groups> groups_;  // kept, since the courier may still run their jobs
+  // By their ranks. They are kept, since their work may still be under way.
+  std::map<std::vector<int>, std::shared_ptr<Group>> groups_;
+  bool uses_nccl_ = false;
   Seat seat_;
   int64_t steps_begun_ = 0;
   bool failed_together_ = false;

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "data/loader.h"
+#include "model/balance.h"
 #include "model/decoder.h"
 #include "optim/optimizer.h"
 #include "train/plan.h"
@@ -71,8 +72,10 @@ class Trainer {
   void enter(int64_t step);
   /// One for each draw; a model that is not recurrent has one.
   std::vector<model::Depth> draw_depths(int64_t step) const;
+  /// `before_wait` may queue more work on the device, which is done once this returns.
   StepResult find_gradients(const data::Portion& rows, int64_t step,
-                            const std::vector<model::Depth>& depths);
+                            const std::vector<model::Depth>& depths, model::Balance* balance,
+                            const std::function<void()>& before_wait);
   /// Adds a recurrent model's metrics, and throttles its loop.
   void account_for_loop(const std::vector<model::Depth>& depths, optim::StepUpdate& update,
                         StepResult& result) const;

@@ -92,12 +92,14 @@ def test_an_adapter_is_trained_and_merged_and_tasks_are_scored(on_gpu, tmp_path)
     assert "flash_fwd" in on_gpu("eval", "run", "--task", "hellaswag=items.jsonl").work
 
 
-def test_the_waits_of_a_step_do_not_grow_with_its_micro_batches_or_layers(on_gpu):
+def test_a_step_waits_once_whatever_its_micro_batches_and_layers(on_gpu):
     def waits(steps):
-        settings = ["train.micro_batch=1", "model.num_hidden_layers=5", "--steps", steps]
-        return on_gpu("bench", *MODEL, *settings).work.count("wait cudaStreamSynchronize")
+        settings = ["train.micro_batch=1", "model.num_hidden_layers=5", "train.kernels=fused"]
+        settings += ["optim.offload=true", "data.attend=document", "log.peak_flops=1e9"]
+        work = on_gpu(*TRAIN, *settings, f"train.steps={steps}", f"out={steps}").work
+        return work.splitlines().count("wait 0") + work.count("wait cudaDeviceSynchronize")
 
-    assert 0 < waits(2) - waits(1) <= 3
+    assert waits(5) - waits(2) == 3
 
 
 def test_doctor_calls_every_op_on_the_gpu_and_notices_its_wrong_numbers(on_gpu):

@@ -53,13 +53,15 @@ def assert_members_agree(logs):
     [
         (4, "parallel.shard=2 optim.name=muon", "all-reduce reduce-scatter broadcast send"),
         (3, "parallel.shard=3 parallel.reduce=micro train.micro_batch=1", "reduce broadcast"),
-        (2, "train.precision=bf16 optim.offload=true", "send all-gather"),
+        (2, "parallel.tensor=2 train.precision=bf16 optim.offload=true", "send all-gather"),
     ],
 )
 def test_all_members_make_the_same_calls_beside_the_arithmetic(
     on_gpu, tmp_path, ranks, settings, calls
 ):
-    on_gpu("bench", *MODEL, "--steps", 1, "--ranks", ranks, *settings.split())
+    on_gpu(
+        "bench", *MODEL, "train.kernels=fused", "--steps", 1, "--ranks", ranks, *settings.split()
+    )
     logs = [(tmp_path / f"gpu.log{rank}").read_text() for rank in range(ranks)]
     assert {words[3] for words in lines_of(logs[0], "nccl")} >= set(calls.split())
     assert_members_agree(logs)
@@ -68,7 +70,7 @@ def test_all_members_make_the_same_calls_beside_the_arithmetic(
 
 
 def test_a_sharded_run_resumes_on_ranks_that_share_a_gpu_and_do_without_nccl(on_gpu, tmp_path):
-    command = [*TRAIN, "--ranks", 2, "parallel.shard=2"]
+    command = [*TRAIN, "train.kernels=fused", "--ranks", 2, "parallel.shard=2"]
     on_gpu(*command, "train.stop_at=2", status=75)
     first = (tmp_path / "gpu.log0").read_text()
     checkpoint = sum(int(size) for stream, size in lines_of(first, "download") if stream != "0")
@@ -83,7 +85,7 @@ def test_a_sharded_run_resumes_on_ranks_that_share_a_gpu_and_do_without_nccl(on_
 
 
 def test_a_collective_that_never_ends_is_named(on_gpu):
-    command = [*TRAIN, "--ranks", 2, "parallel.start_timeout=4"]
+    command = [*TRAIN, "train.kernels=fused", "--ranks", 2, "parallel.start_timeout=4"]
     message = on_gpu(*command, status=1, MOCK_NCCL_STUCK=1).stderr
     assert message.count("error: ") == 1
     assert "timed out after 4 s in all-reduce, at step 1" in message
