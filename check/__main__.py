@@ -54,6 +54,7 @@ def whole_runs(args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         runs = WholeRuns(args.ingot, args.device, Path(scratch))
         runs.check_precisions()
+        runs.check_experts_under_muon()
         runs.check_resume()
         runs.check_inference()
 

@@ -49,6 +49,14 @@ class WholeRuns:
             error = worst_error(got, want)
             require(error <= limit, f"in {precision} the loss is off by {error:.1e}, over {limit}")
 
+    def check_experts_under_muon(self) -> None:
+        """On a GPU, these take grouped and batched products."""
+        settings = ["model.num_experts=4", "model.num_experts_per_tok=2", "optim.name=muon"]
+        want = self.train("cpu-experts", *settings, "device=cpu", "train.precision=fp32")
+        got = self.train("experts", *settings, "train.precision=bf16-mixed")
+        error = worst_error(metric(got, "loss"), metric(want, "loss"))
+        require(error <= TOLERANCES["bf16-mixed"], f"with experts the loss is off by {error:.1e}")
+
     def check_resume(self) -> None:
         settings = ["train.deterministic=true", "train.precision=bf16-mixed"]
         whole = self.train("whole", *settings)

@@ -65,7 +65,7 @@ std::vector<Target> targets(at::ScalarType type) {
     found.push_back({at::kCPU, Kernels::kAuto, name});
   found.push_back({at::kCPU, Kernels::kPortable, "portable"});
   if (!gpu_problem() && (type == at::kFloat || has_native_bf16(kGpu))) {
-    found.push_back({kGpu, Kernels::kFused, "fused"});
+    if (own_kernel_failure().empty()) found.push_back({kGpu, Kernels::kFused, "fused"});
     found.push_back({kGpu, Kernels::kPortable, "portable"});
   }
   return found;

@@ -50,6 +50,13 @@ void set_gpu_arithmetic(c10::Device gpu, Precision precision, bool deterministic
 }
 
 OpSet vetted_ops(const Runtime& runtime) {
+  if (const std::string failure = own_kernel_failure(); !failure.empty()) {
+    console::warn(
+        fmt::format("ingot's kernels do not run on the GPU ({}), so their slower portable "
+                    "forms do: {}",
+                    device_name(runtime.device), failure));
+    return op_set(Kernels::kPortable, runtime.device);
+  }
   at::Context& context = at::globalContext();
   const bool tf32 = context.allowTF32CuBLAS();
   context.setAllowTF32CuBLAS(false);

@@ -39,15 +39,21 @@ class Wave {
     pending_.wait();
     std::vector<Item*> own;
     std::vector<double> costs;
+    std::map<std::string, std::vector<Item*>> batches;  // by algorithm
     for (Item& item : items_) {
       if (!owns(item)) continue;
       for_members(item, [&](size_t index, const at::Tensor& whole) {
         item.assemblies[index].finish_gather(whole);
       });
+      if (is_batched(item)) {
+        batches[algorithm_of(item)->name].push_back(&item);
+        continue;
+      }
       own.push_back(&item);
       costs.push_back(item.task->trainee->subject.cost());
     }
-    ops::spread(costs, device_, [&](size_t index) { find_direction(*own[index]); });
+    ops::spread(costs, device_, [&](size_t index) { find_directions({own[index]}); });
+    for (const auto& [name, batch] : batches) find_directions(batch);
   }
 
   void start_scatter() {
@@ -100,19 +106,44 @@ class Wave {
     }
   }
 
-  void find_direction(Item& item) const {
-    const Trainee& trainee = *item.task->trainee;
-    const Update& update = item.task->updates.front();
-    State moving = trainee.whole;
-    State resting;
-    for (const StateSpec& spec : trainee.subject.whole_state()) {
-      if (spec.on_host) resting.insert(moving.extract(spec.name));
+  static const Algorithm* algorithm_of(const Item& item) {
+    return item.task->trainee->subject.algorithm;
+  }
+
+  /// Batches are a GPU's form, which the portable ops stand for on a CPU.
+  bool is_batched(const Item& item) const {
+    const ops::OpSet& used = item.task->updates.front().ops;
+    return algorithm_of(item)->directions != nullptr &&
+           (!device_.is_cpu() || used == ops::op_set(ops::Kernels::kPortable, device_));
+  }
+
+  /// Of one item, or of a batch with one algorithm.
+  void find_directions(const std::vector<Item*>& items) const {
+    std::vector<Whole> tensors;
+    std::vector<std::pair<State, State>> wide_and_kept;
+    for (const Item* item : items) {
+      const Trainee& trainee = *item->task->trainee;
+      State moving = trainee.whole;
+      State resting;
+      for (const StateSpec& spec : trainee.subject.whole_state()) {
+        if (spec.on_host) resting.insert(moving.extract(spec.name));
+      }
+      const State wide = widened(moving, device_);
+      resting.insert(wide.begin(), wide.end());
+      wide_and_kept.emplace_back(wide, moving);
+      tensors.push_back(
+          {item->whole.view(trainee.subject.shape), resting, &item->task->updates.front()});
     }
-    const State wide = widened(moving, device_);
-    resting.insert(wide.begin(), wide.end());
-    const auto grad = item.whole.view(trainee.subject.shape);
-    item.whole = trainee.subject.algorithm->direction(grad, resting, update).reshape(-1);
-    put_back(wide, moving, /*first=*/0, update);
+    const Algorithm& algorithm = *algorithm_of(*items[0]);
+    const auto& [grad, state, update] = tensors[0];
+    const auto directions = is_batched(*items[0])
+                                ? algorithm.directions(tensors)
+                                : ops::Tensors{algorithm.direction(grad, state, *update)};
+    for (size_t index = 0; index < items.size(); ++index) {
+      items[index]->whole = directions[index].reshape(-1);
+      const auto& [wide, kept] = wide_and_kept[index];
+      put_back(wide, kept, /*first=*/0, *tensors[index].update);
+    }
   }
 
   parallel::Group* ranks_;

@@ -19,7 +19,8 @@ void finish_putting_back();
 enum class Access { kRead, kWrite };
 
 /// Calls `visit(span, offset)` for pieces of what a rank keeps of a tensor, whose rounding
-/// counts from the index `first`. They are small on a GPU, and if they have to be widened.
+/// counts from the index `first`. They are small if they have to be widened, and under a GPU's
+/// portable ops.
 void for_each_piece(const Span& kept, int64_t first, const Update& update, Access access,
                     const std::function<void(const Span&, int64_t)>& visit);
 

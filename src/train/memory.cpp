@@ -242,7 +242,8 @@ MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
       .loss_chunk = train.loss_chunk.value_or(ops::default_loss_chunk(shape.vocab, work.device)),
       .element_bytes = compute_bytes(run),
       .recompute = train.recompute.value_or(Recompute::none()),
-      .portable = !work.device.is_cpu() || run.runtime.kernels == ops::Kernels::kPortable,
+      .portable = run.runtime.kernels == ops::Kernels::kPortable ||
+                  (!work.device.is_cpu() && !ops::gpu_ops_are_fused()),
       .graded_iterations =
           shape.loop ? std::min(run.recurrence.mean.value(), run.recurrence.backprop.value()) : 1,
       .mesh = run.parallel.mesh(work.ranks),

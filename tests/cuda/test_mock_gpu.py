@@ -5,6 +5,7 @@ nothing of the numbers.
 """
 
 import json
+import re
 
 import pytest
 
@@ -21,18 +22,42 @@ LOOP = (
     "model.block=sandwich model.qk_bias=false "
     "model.prelude_layers=0 model.core_layers=1 model.coda_layers=1"
 )
-TRAIN = ["train", *MODEL, "data.train=notes.jsonl", "out=run", "train.steps=3"]
+EXPERTS = "model.num_experts=4 model.num_experts_per_tok=2 model.moe_intermediate_size=64"
+AUTO = ["train", *MODEL, "data.train=notes.jsonl", "out=run", "train.steps=3", "log.peak_flops=1e9"]
+# Here every kernel would fail its check.
+FUSED = "train.kernels=fused"
+TRAIN = [*AUTO, FUSED]
+
+
+def own_kernels(work):
+    return set(re.findall(r"^kernel _ZN5ingot\w*?\d([a-z_]+)_kernel[IE]", work, re.M))
 
 
 def test_auto_is_the_gpu_in_bf16_with_flash_attention(on_gpu, tmp_path):
     done = on_gpu(*TRAIN)
     assert "Mock GPU" in done.stderr
     assert "bf16-mixed" in done.stderr
-    for kernel in ("flash_fwd", "flash_bwd", "FusedAdam", "cublasGemmEx"):
-        assert kernel in done.work
+    for call in ("flash_fwd", "flash_bwd", "cublasGemmEx"):
+        assert call in done.work
+    assert own_kernels(done.work) >= {
+        *("norm", "norm_backward", "rotate", "activate", "activate_backward", "cross_entropy"),
+        *("scatter", "sum_squares", "adam"),
+    }
+    assert "failed their check" not in done.stderr
     last = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[-1])
     assert last["step"] == 3
     assert "valid_loss" in last
+
+
+def test_kernels_that_fail_their_check_are_replaced_with_a_warning(on_gpu):
+    done = on_gpu(*AUTO)
+    (warning,) = (line for line in done.stderr.splitlines() if "failed their check" in line)
+    for op in ("add_norm", "project_heads", "mlp", "experts", "head_loss", "adamw"):
+        assert f" {op} (off by " in warning
+    check, training = done.work.split("flash_fwd", 1)
+    assert {"norm", "gather_sum", "cross_entropy", "adam"} <= own_kernels(check)
+    assert own_kernels(training) == set()
+    assert "FusedAdam" in training
 
 
 @pytest.mark.parametrize(
@@ -49,6 +74,7 @@ def test_auto_is_the_gpu_in_bf16_with_flash_attention(on_gpu, tmp_path):
         (f"model.arch=recurrent {LOOP} recurrence.mean=3 recurrence.backprop=2", True),
         ("model.arch=gemma3 model.sliding_window=8 model.sliding_window_pattern=2", True),
         ("model.arch=gpt2 model.attn_pdrop=0.1 model.resid_pdrop=0.1", False),
+        (f"{EXPERTS} optim.name=muon optim.orthogonalize_dtype=fp32", True),
         ("model.arch=normformer", False),
         ("model.head_dim=20", False),
         ("train.precision=fp32 data.attend=document", False),
@@ -56,10 +82,12 @@ def test_auto_is_the_gpu_in_bf16_with_flash_attention(on_gpu, tmp_path):
     ],
 )
 def test_a_run_trains_stops_and_resumes(on_gpu, settings, flash):
-    on_gpu(*TRAIN, *settings.split(), "train.stop_at=1", status=75)
+    # Only in the portable forms does LibTorch see the device of every operand.
+    on_gpu(*TRAIN, "train.kernels=portable", *settings.split(), "train.stop_at=1", status=75)
     work = on_gpu(*TRAIN, *settings.split()).work
     assert ("flash_bwd" in work) == flash
     assert "tf32" not in work.split()
+    assert ("StridedBatched" in work) >= ("muon" in settings)
 
 
 def test_a_profile_has_the_gpus_track_and_its_buffers(on_gpu, tmp_path):
@@ -78,24 +106,24 @@ def test_tf32_reaches_cublas(on_gpu):
 def test_a_model_moves_between_devices_and_is_scored_and_sampled(on_gpu):
     on_gpu(*TRAIN, "device=cpu", "train.stop_at=1", status=75)
     on_gpu(*TRAIN, "device=cuda")
-    assert "flash_fwd" in on_gpu("eval", "run", "--data", "notes.jsonl").work
-    assert "product" in on_gpu("generate", "run", "--prompt", "a", "--max-tokens", 3).work
+    assert "flash_fwd" in on_gpu("eval", "run", "--data", "notes.jsonl", FUSED).work
+    assert "product" in on_gpu("generate", "run", "--prompt", "a", "--max-tokens", 3, FUSED).work
 
 
 def test_an_adapter_is_trained_and_merged_and_tasks_are_scored(on_gpu, tmp_path):
     on_gpu(*TRAIN, "device=cpu")
     item = {"ctx": "a note", "endings": ["a note", "a", "note", "a a"], "label": 0}
     (tmp_path / "items.jsonl").write_text(json.dumps(item))
-    lora = ["lora.rank=4", "lora.dropout=0.1", "train.steps=2", "out=tuned"]
+    lora = ["lora.rank=4", "lora.dropout=0.1", "train.steps=2", "out=tuned", FUSED]
     on_gpu("train", "model.from=run", "data.train=notes.jsonl", *lora)
     assert (tmp_path / "tuned/adapter/adapter_model.safetensors").exists()
-    assert "flash_fwd" in on_gpu("eval", "run", "--task", "hellaswag=items.jsonl").work
+    assert "flash_fwd" in on_gpu("eval", "run", "--task", "hellaswag=items.jsonl", FUSED).work
 
 
 def test_a_step_waits_once_whatever_its_micro_batches_and_layers(on_gpu):
     def waits(steps):
-        settings = ["train.micro_batch=1", "model.num_hidden_layers=5", "train.kernels=fused"]
-        settings += ["optim.offload=true", "data.attend=document", "log.peak_flops=1e9"]
+        settings = ["train.micro_batch=1", "model.num_hidden_layers=5"]
+        settings += ["optim.offload=true", "data.attend=document"]
         work = on_gpu(*TRAIN, *settings, f"train.steps={steps}", f"out={steps}").work
         return work.splitlines().count("wait 0") + work.count("wait cudaDeviceSynchronize")
 
@@ -108,6 +136,7 @@ def test_doctor_calls_every_op_on_the_gpu_and_notices_its_wrong_numbers(on_gpu):
     assert [gpu["name"] for gpu in report["cuda"]["devices"]] == ["Mock GPU"]
     checks = [check for check in report["checks"] if check["device"] == "cuda"]
     assert {check["type"] for check in checks} == {"fp32", "bf16"}
+    assert {check["form"] for check in checks} == {"fused", "portable"}
     assert [check for check in checks if check["ok"] or "failure" in check] == []
 
 

@@ -35,7 +35,8 @@ class FusedOp : public testing::TestWithParam<std::tuple<std::string, at::Scalar
     if (form() == "emulated") ops::emulate_gpu_kernels(&emulated_kernels());
     if (device().is_cpu()) return;
     if (const auto problem = ops::gpu_problem()) GTEST_SKIP() << problem->cause;
-    if (type() == at::kBFloat16 && !ops::has_native_bf16(device())) GTEST_SKIP() << "no bf16";
+    if ((type() == at::kBFloat16 || form() == "cuda") && !ops::has_native_bf16(device()))
+      GTEST_SKIP() << "bf16 and the kernels need a later GPU";
     ops::RuntimeConfig{.device = ops::DeviceKind::kCuda, .kernels = kernels()}.start();
   }
   void TearDown() override {
