@@ -3,7 +3,6 @@
 #ifdef USE_C10D_NCCL
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -156,11 +155,15 @@ class NcclGroup final : public Group {
     return static_cast<int64_t>(tensor.nbytes());
   }
 
+  /// Under another name, or autograd would take a write for a change of what it has saved.
+  static at::Tensor flattened(const at::Tensor& whole, const Cuts& cuts) {
+    TORCH_CHECK(cuts.back() == whole.numel(), "cuts of ", cuts.back(), " elements for ",
+                whole.numel());
+    return whole.variable_data().view(-1);
+  }
+
   static at::Tensor piece(const at::Tensor& whole, const Cuts& cuts, int64_t member) {
-    TORCH_CHECK(whole.dim() == 1 && cuts.back() == whole.numel(), "cuts of ", cuts.back(),
-                " elements for ", whole.sizes());
-    // Under another name, or autograd would take a write for a change of what it has saved.
-    return whole.variable_data().slice(0, cuts[member], cuts[member + 1]);
+    return whole.slice(0, cuts[member], cuts[member + 1]);
   }
 
   Pending start(std::string_view name, std::vector<at::Tensor> tensors,
@@ -186,7 +189,8 @@ class NcclGroup final : public Group {
     nccl_->endCoalescing();
   }
 
-  void gather(at::Tensor whole, const Cuts& cuts) {
+  void gather(const at::Tensor& buffer, const Cuts& cuts) {
+    at::Tensor whole = flattened(buffer, cuts);
     at::Tensor own = piece(whole, cuts, rank());
     courier_->count_sent(bytes_of(own) * (size() - 1));
     if (is_even(cuts)) {
@@ -198,7 +202,8 @@ class NcclGroup final : public Group {
     });
   }
 
-  void scatter_sums(at::Tensor whole, const Cuts& cuts) {
+  void scatter_sums(const at::Tensor& buffer, const Cuts& cuts) {
+    at::Tensor whole = flattened(buffer, cuts);
     at::Tensor own = piece(whole, cuts, rank());
     courier_->count_sent(bytes_of(whole) - bytes_of(own));
     if (whole.scalar_type() == at::kBFloat16) {
@@ -246,9 +251,8 @@ class NcclGroup final : public Group {
 
 std::string gpu_identity(at::Device gpu) {
   const char* host = std::getenv("NCCL_HOSTID");
-  const auto uuid =
-      std::as_bytes(std::span(at::cuda::getDeviceProperties(gpu.index())->uuid.bytes));
-  return fmt::format("{} {}", host == nullptr ? host_name() : host, fmt::join(uuid, "."));
+  const auto& uuid = at::cuda::getDeviceProperties(gpu.index())->uuid.bytes;
+  return (host == nullptr ? host_name() : host) + std::string(std::begin(uuid), std::end(uuid));
 }
 
 std::shared_ptr<Group> make_nccl_group(Watch& watch, const std::vector<int>& ranks,

@@ -89,6 +89,11 @@ Launch launched_as() {
   if (is_set("TORCHELASTIC_RUN_ID")) return as_for_pytorch();
   if (is_set("PMIX_RANK") && (has_mpi() || is_set("OMPI_COMM_WORLD_SIZE"))) {
     const int64_t ranks = number_in("OMPI_COMM_WORLD_SIZE", number_in("SLURM_STEP_NUM_TASKS", 1));
+    if (ranks > 1 && !has_mpi()) {
+      throw InputError({.place = "ingot",
+                        .cause = "mpirun has started it, but this build has no MPI",
+                        .fix = "start the ranks with --ranks, torchrun or srun"});
+    }
     return {static_cast<int>(number_in("PMIX_RANK", 0)), static_cast<int>(ranks)};
   }
   if (is_set("RANK") && is_set("WORLD_SIZE") && is_set("MASTER_ADDR")) return as_for_pytorch();

@@ -1,7 +1,5 @@
 #include "parallel/host/mpi.h"
 
-#include "base/error.h"
-
 #ifdef INGOT_MPI_LIBRARY
 
 #define OMPI_SKIP_MPICXX
@@ -107,12 +105,7 @@ std::unique_ptr<Transport> start_mpi() { return std::make_unique<Mpi>(); }
 namespace ingot::parallel {
 
 bool has_mpi() { return false; }
-
-std::unique_ptr<Transport> start_mpi() {
-  throw InputError({.place = "ingot",
-                    .cause = "mpirun has started it, but this build has no MPI",
-                    .fix = "start the ranks with --ranks, torchrun or srun"});
-}
+std::unique_ptr<Transport> start_mpi() { return nullptr; }
 
 }  // namespace ingot::parallel
 
