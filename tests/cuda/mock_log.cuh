@@ -14,7 +14,7 @@ inline std::FILE* log_file() {
     if (rank == nullptr) return std::fopen(path, "w");
     // A rank ends without flushing.
     std::FILE* own = std::fopen((std::string(path) + rank).c_str(), "w");
-    std::setlinebuf(own);
+    std::setvbuf(own, nullptr, _IOLBF, BUFSIZ);
     return own;
   }();
   return file;
