@@ -76,10 +76,10 @@ constexpr int kShareColumns = 8;
 
 __global__ void __launch_bounds__(kThreads)
     add_shares_kernel(const float* shares, int64_t count, int64_t width, float* total) {
-  __shared__ float parts[kThreads];
+  __shared__ double parts[kThreads];
   for_rows((width + kShareColumns - 1) / kShareColumns, [&](int64_t strip) {
     const int64_t column = strip * kShareColumns + threadIdx.x % kShareColumns;
-    float sum = 0;
+    double sum = 0;
     for (int64_t share = threadIdx.x / kShareColumns; column < width && share < count;
          share += kThreads / kShareColumns) {
       sum += shares[share * width + column];
@@ -89,7 +89,7 @@ __global__ void __launch_bounds__(kThreads)
     if (threadIdx.x < kShareColumns && column < width) {
       for (int part = threadIdx.x + kShareColumns; part < kThreads; part += kShareColumns)
         sum += parts[part];
-      total[column] += sum;
+      total[column] += static_cast<float>(sum);
     }
     __syncthreads();
   });

@@ -26,6 +26,7 @@ std::string trace(const Attending& sizes) {
 }
 
 TEST_P(FusedOp, AttentionMatchesItsReferenceUnderEveryMask) {
+  if (form() == "emulated") GTEST_SKIP() << "attention has no CUDA kernel of ingot's own";
   // Less than a vector, ragged everywhere, exactly one tile, several tiles, several stages or
   // chunks, and a wide head. On a GPU in bf16, heads of 32, 64 and 136 run flash attention.
   for (const Attending& base : {Attending{8, 2, {1, 1, 2}},

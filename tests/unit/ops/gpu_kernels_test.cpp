@@ -31,7 +31,7 @@ TEST_P(FusedOp, AlignedSizesMatchTheirReference) {
         cases::regular_experts(50, 7, type()), cases::regular_experts(0, 3, type())}) {
     expect_matches_reference(test);
   }
-  expect_matches_reference(cases::sum_squares(9001, type()), 1e-6);
+  expect_matches_reference(cases::sum_squares(9001, type()), tolerance(at::kFloat));
 }
 
 TEST_P(FusedOp, AnEmbeddingGradientIsRightWhereverARunOfIdsEnds) {
