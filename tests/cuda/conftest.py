@@ -30,6 +30,7 @@ def run(bundle, tmp_path):
         "HOME": str(tmp_path),
         "PYTHON": str(state / "bundle/wheel/bin/python"),
         "CUDA_VISIBLE_DEVICES": "",
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # shortens each start
         "OMP_WAIT_POLICY": "passive",  # CI runs these tests on the core that the others leave
     }
     # For torch.compile, on a machine without a compiler of its own.
