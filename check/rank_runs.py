@@ -33,9 +33,8 @@ class Job:
     def __init__(self, command: list[str], ranks: int, gpus: int, log: Path) -> None:
         with socket.create_server(("127.0.0.1", 0)) as free:
             place = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
-        common = (
-            os.environ | place | {"WORLD_SIZE": str(ranks), "INGOT_JOB_KEY": secrets.token_hex()}
-        )
+        common = {**os.environ, **place, "WORLD_SIZE": str(ranks)}
+        common["INGOT_JOB_KEY"] = secrets.token_hex()
         self._log = log
         self.processes = []
         with log.open("w") as stream:

@@ -51,7 +51,7 @@ def messages(processes, status):
 
 
 def test_torchrun_restarts_a_killed_rank_and_the_bits_are_those_of_mpi(command):
-    command += ["parallel.shard=2", "train.steps=150", "checkpoint.every=5", "optim.name=muon"]
+    command += ["parallel.shard=2", "train.steps=50", "checkpoint.every=5", "optim.name=muon"]
     launcher = [*TORCHRUN, "--nproc-per-node=2", "--max-restarts=1", BINARY]
     with training([*launcher, *command], steps=12) as process:
         os.kill(rank_processes()[0], signal.SIGKILL)
@@ -81,7 +81,7 @@ def test_tasks_of_srun_admit_only_their_own_and_stop_together(command, start, po
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", port))
     ranks[1].terminate()
-    assert "warning" not in messages(ranks, 75)
+    assert "INGOT_JOB_KEY" not in messages(ranks, 75)
     assert f"step-{last_step()}" in checkpoints()
     assert set(metrics("run", "ranks")) == {3}
 

@@ -63,7 +63,10 @@ def test_all_members_make_the_same_calls_beside_the_arithmetic(
         "bench", *MODEL, "train.kernels=fused", "--steps", 1, "--ranks", ranks, *settings.split()
     )
     logs = [(tmp_path / f"gpu.log{rank}").read_text() for rank in range(ranks)]
-    assert {words[3] for words in lines_of(logs[0], "nccl")} >= set(calls.split())
+    aside = {words[3] for words in lines_of(logs[0], "nccl") if words[0] != "0"}
+    assert aside >= set(calls.split())
+    offloads = any(stream != "0" for stream, _ in lines_of(logs[0], "download"))
+    assert offloads == ("offload" in settings)
     assert_members_agree(logs)
     for log in logs:
         assert_streams_are_in_step(log)
@@ -79,9 +82,9 @@ def test_a_sharded_run_resumes_on_ranks_that_share_a_gpu_and_do_without_nccl(on_
 
     assert "share a GPU" in on_gpu(*command, MOCK_CUDA_SHARED=1).stderr
     assert lines_of((tmp_path / "gpu.log0").read_text(), "nccl") == []
-    metrics = map(json.loads, (tmp_path / "run/metrics.jsonl").read_text().splitlines())
-    by_nccl, by_host = (line["sent_bytes"] for line in list(metrics)[-2:])
-    assert 0.5 < by_nccl / by_host < 2
+    plan = json.loads(on_gpu("plan", *command[1:], "--json").stdout)
+    second = json.loads((tmp_path / "run/metrics.jsonl").read_text().splitlines()[-2])
+    assert second["sent_bytes"] == pytest.approx(plan["layout"]["sent_bytes"], rel=0.01)
 
 
 def test_a_collective_that_never_ends_is_named(on_gpu):
