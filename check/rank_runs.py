@@ -39,11 +39,11 @@ class Job:
         self.processes = []
         with log.open("w") as stream:
             for rank in range(ranks):
-                own = {"RANK": str(rank)}
+                own = {**common, "RANK": str(rank)}
                 # NCCL refuses two ranks on one GPU, unless it takes them to be on two hosts.
                 if ranks > gpus:
-                    own |= {"NCCL_HOSTID": f"host{rank}", "NCCL_IB_DISABLE": "1"}
-                self.processes.append(subprocess.Popen(command, env=common | own, stderr=stream))
+                    own.update(NCCL_HOSTID=f"host{rank}", NCCL_IB_DISABLE="1")
+                self.processes.append(subprocess.Popen(command, env=own, stderr=stream))
 
     def finish(self, *, killed: bool = False) -> None:
         statuses = [process.wait() for process in self.processes]
