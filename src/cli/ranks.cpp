@@ -64,9 +64,10 @@ ExitStatus Ranks::run(const config::Settings& settings,
     run.parallel.mesh(*wanted);
     refuse_pipes();
     if (wanted > kMostLocalRanks) {
-      throw InputError({.place = "--ranks",
-                        .cause = fmt::format("{} are too many for one host", *wanted),
-                        .fix = "start them with mpirun, srun or torchrun, and leave the option out"});
+      throw InputError(
+          {.place = "--ranks",
+           .cause = fmt::format("{} are too many for one host", *wanted),
+           .fix = "start them with mpirun, srun or torchrun, and leave the option out"});
     }
     return static_cast<ExitStatus>(
         parallel::supervise({command_line, static_cast<int>(*wanted),

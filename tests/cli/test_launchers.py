@@ -86,8 +86,16 @@ def test_tasks_of_srun_admit_only_their_own_and_stop_together(command, start, po
     assert set(metrics("run", "ranks")) == {3}
 
 
+def test_without_a_key_a_task_of_plain_srun_or_a_pod_trains_alone(command, start, port):
+    command += ["train.steps=1", "parallel.start_timeout=0.2"]
+    step = {"SLURM_PROCID": 1, "SLURM_STEP_NUM_TASKS": 4, "SLURM_STEP_NUM_NODES": 1}
+    pod = {"RANK": 1, "WORLD_SIZE": 4, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+    assert "is 4, but this process trains alone" in messages([start(command, **step, **pod)], 0)
+
+
 def test_a_rank_that_hangs_or_never_comes_is_named(command, start, port, monkeypatch):
     job = {"WORLD_SIZE": 2, "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
+    job |= {"TORCHELASTIC_RUN_ID": "without-a-store"}
     alone = start([*command, "parallel.start_timeout=0.2"], **job, RANK=1)
     assert "not all ranks have started" in messages([alone], 1)
 

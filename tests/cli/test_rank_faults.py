@@ -221,7 +221,7 @@ def test_ranks_on_two_hosts_find_each_other_without_mpi(command, hosts):
     ranks = []
     for rank, (host, leader) in enumerate([(0, "127.0.0.1")] * 2 + [(1, hosts.ADDRESSES[0])]):
         place = f"RANK={rank} WORLD_SIZE=3 LOCAL_WORLD_SIZE={2 - host} MASTER_ADDR={leader}"
-        start = [*hosts.enter(host), "env", *place.split(), "MASTER_PORT=29500"]
+        start = [*hosts.enter(host), "env", *place.split(), "MASTER_PORT=29500", "INGOT_JOB_KEY=k"]
         ranks.append(subprocess.Popen([*start, BINARY, *command, "parallel.start_timeout=30"]))
     assert [rank.wait() for rank in ranks] == [0] * 3
     assert metrics("run", "ranks") == [3] * 12

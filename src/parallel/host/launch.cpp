@@ -96,12 +96,15 @@ Launch launched_as() {
     }
     return {static_cast<int>(number_in("PMIX_RANK", 0)), static_cast<int>(ranks)};
   }
-  if (is_set("RANK") && is_set("WORLD_SIZE") && is_set("MASTER_ADDR")) return as_for_pytorch();
-  // Under `srun --pty`, only the first task has the shell.
-  if (is_set("SLURM_PROCID") && is_set("SLURM_STEP_NUM_TASKS") && !is_set("SLURM_PTY_PORT")) {
-    return as_slurm_step();
+  // The other variables also reach processes that are meant to train alone.
+  const bool has_key = is_set(kJobKeyVariable);
+  if (has_key && is_set("RANK") && is_set("WORLD_SIZE") && is_set("MASTER_ADDR")) {
+    return as_for_pytorch();
   }
-  return {};
+  // Under `srun --pty`, only the first task has the shell.
+  const bool in_step =
+      is_set("SLURM_PROCID") && is_set("SLURM_STEP_NUM_TASKS") && !is_set("SLURM_PTY_PORT");
+  return in_step && (has_key || is_set("PMIX_RANK")) ? as_slurm_step() : Launch();
 }
 
 std::vector<std::string> variables_for(const Launch& launch) {
@@ -120,11 +123,15 @@ void forget_launcher() {
 }
 
 void warn_of_other_launchers() {
-  if (number_in("PMI_SIZE", 1) <= 1) return;
-  console::warn(fmt::format(
-      "PMI_SIZE is {}, but this process trains alone. For one run on all of them, start it with "
-      "srun, torchrun or Open MPI's mpirun; --ranks 1 keeps the runs apart",
-      number_in("PMI_SIZE", 1)));
+  for (const char* variable : {"SLURM_STEP_NUM_TASKS", "PMI_SIZE", "WORLD_SIZE"}) {
+    if (number_in(variable, 1) <= 1) continue;
+    console::warn(fmt::format(
+        "{} is {}, but this process trains alone. For one run on all of them, start it with `srun "
+        "--mpi=pmix`, torchrun or Open MPI's mpirun. With plain srun, or with RANK, WORLD_SIZE and "
+        "MASTER_ADDR, give all one secret in {}. --ranks 1 keeps the runs apart",
+        variable, number_in(variable, 1), kJobKeyVariable));
+    return;
+  }
 }
 
 std::string first_host(std::string_view list) {

@@ -30,8 +30,9 @@ struct Launch {
   std::string key;
 };
 
-/// By the variables of torchrun, mpirun or srun, or by RANK and WORLD_SIZE beside MASTER_ADDR; one
-/// rank if there are none. Values that make no sense are an InputError.
+/// By the variables of torchrun, mpirun or srun with PMIx. Beside a job's key, also by those of
+/// plain srun, or by RANK, WORLD_SIZE and MASTER_ADDR. One rank if there are none. Values that make
+/// no sense are an InputError.
 Launch launched_as();
 
 /// NAME=VALUE for each variable that makes `launched_as` return such a launch, by the way of a
@@ -40,7 +41,7 @@ std::vector<std::string> variables_for(const Launch& launch);
 /// Hides whatever started this process from the ranks that it starts.
 void forget_launcher();
 
-/// Warns if a launcher that ingot cannot use has started several copies of it.
+/// Warns if a launcher has started several copies of ingot, which are not ranks of one job.
 void warn_of_other_launchers();
 
 /// "node08" of Slurm's "node[08-11,20],other".
