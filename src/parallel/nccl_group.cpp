@@ -57,6 +57,9 @@ void configure_nccl(const Watch& watch) {
   // calls the `wait` that it makes block.
   ::setenv("TORCH_NCCL_BLOCKING_WAIT", "1", /*replace=*/1);
   ::setenv("TORCH_FR_BUFFER_SIZE", "0", /*replace=*/0);
+  // Groups work side by side, and deadlock unless every GPU starts their kernels in one order. This
+  // makes it the order of the calls.
+  ::setenv("NCCL_LAUNCH_ORDER_IMPLICIT", "1", /*replace=*/0);
   // One id, however many members there are.
   ::setenv("TORCH_NCCL_RANKS_PER_ROOT", fmt::to_string(kMostRanks).c_str(), /*replace=*/1);
   if (std::ranges::count(watch.hosts, watch.hosts.front()) == std::ssize(watch.hosts)) {
