@@ -70,6 +70,7 @@ void Saver::save(const Trainer& trainer) {
   if (step == saved_step_) return;
   wait();
   const Stopwatch clock;
+  // This also waits for a GPU, which may still be sending offloaded state to the host.
   trainer.require_finite_weights();
   writer_ = std::make_unique<CheckpointWriter>(*plan_, trainer, log_->state());
   writing_ = std::async(std::launch::async, [this, step] {
