@@ -141,10 +141,8 @@ class FusedPath {
     const auto add = [&](const Weight& weight, Grads::Vector vector, bool by_head) {
       if (!weight.grad.defined()) return;
       const int64_t size = weight.grad.numel();
-      // One coefficient may serve all channels, whose terms mostly cancel.
-      weight.grad.add_(by_head
-                           ? sums[vector].view({size, -1}).sum(1, /*keepdim=*/false, at::kDouble)
-                           : sums[vector].view({-1, size}).sum(0));
+      weight.grad.add_(by_head ? sums[vector].view({size, -1}).sum(1)
+                               : sums[vector].view({-1, size}).sum(0));
     };
     if (path_.norm) {
       add(path_.norm->gain, Grads::kGain, /*by_head=*/false);

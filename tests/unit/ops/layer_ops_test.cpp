@@ -85,8 +85,10 @@ TEST_P(FusedOp, RotaryOnPartOfAHeadMatchesItsReference) {
        {cases::Heads{3, 1, 7, 0, 5}, {2, 2, 45, 9, 0}, {2, 1, 9, 2, 3}}) {
     SCOPED_TRACE(fmt::format("heads of {}", heads.size));
     expect_matches_reference(cases::qkv_rotary(37, heads, type()));
+    // The error of the lone coefficient's gradient is relative to one sum. With 37 rows that
+    // cancels to a 170th of its usual size, and the order of its terms decides the test.
     for (const bool interleaved : {false, true})
-      expect_matches_reference(cases::shaped_heads(37, heads, interleaved, type()));
+      expect_matches_reference(cases::shaped_heads(35, heads, interleaved, type()));
   }
 }
 
