@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from check.program import CheckError, require
+from check.rank_runs import RankRuns
 from check.reference_cases import Case
 from check.whole_runs import WholeRuns
 
@@ -53,8 +54,22 @@ def whole_runs(args: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         runs = WholeRuns(args.ingot, args.device, Path(scratch))
         runs.check_precisions()
+        runs.check_experts_under_muon()
         runs.check_resume()
         runs.check_inference()
+
+
+def rank_runs(args: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        runs = RankRuns(
+            WholeRuns(args.ingot, args.device, scratch), args.ingot, args.device, scratch
+        )
+        runs.check_layouts()
+        runs.check_kill(2, "parallel.shard=2")
+        if args.device == "cuda":
+            runs.check_kill(1, "optim.offload=true")
+            runs.check_own_launcher()
 
 
 def benchmark(args: argparse.Namespace) -> None:
@@ -72,6 +87,7 @@ PARTS: dict[str, Callable[[argparse.Namespace], None]] = {
     "ops": op_tests,
     "cases": reference_cases,
     "runs": whole_runs,
+    "ranks": rank_runs,
     "bench": benchmark,
 }
 

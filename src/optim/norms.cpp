@@ -4,13 +4,17 @@
 
 namespace ingot::optim {
 
-std::vector<double> squared_norms(const ops::Tensors& parts, parallel::Group& ranks,
-                                  const ops::OpSet& ops) {
+at::Tensor squares_of(const ops::Tensors& parts, const ops::OpSet& ops) {
   ops::Tensors sums;
   for (const auto& part : parts) {
     sums.push_back(part.numel() > 0 ? ops.sum_squares(part) : part.new_zeros({}, at::kDouble));
   }
-  return summed_over(at::stack(sums), ranks);
+  return at::stack(sums);
+}
+
+std::vector<double> squared_norms(const ops::Tensors& parts, parallel::Group& ranks,
+                                  const ops::OpSet& ops) {
+  return summed_over(squares_of(parts, ops), ranks);
 }
 
 std::vector<double> summed_over(const at::Tensor& values, parallel::Group& ranks) {

@@ -6,6 +6,9 @@
 
 namespace ingot::optim {
 
+/// Σx² of each, in fp64 on their device.
+at::Tensor squares_of(const ops::Tensors& parts, const ops::OpSet& ops);
+
 /// For each of some tensors, Σx² over all ranks, from the part that this rank counts. All ranks get
 /// the same. Waits for the device.
 std::vector<double> squared_norms(const ops::Tensors& parts, parallel::Group& ranks,

@@ -63,8 +63,10 @@ class Optimizer {
   /// Those that it has already keep their state. The others start afresh after `step`.
   void train(const std::vector<Subject>& subjects, int64_t step);
 
-  /// Waits for the device.
-  GradientCheck check_gradients() const;
+  /// This rank's share of each gradient's squared norm, without waiting for the device.
+  at::Tensor gradient_squares() const;
+  /// From those of all ranks.
+  GradientCheck check_gradients(const at::Tensor& own_squares) const;
   void apply(const StepUpdate& update, const GradientCheck& gradients);
 
   /// Runs `work` while the store has the weights to be judged and saved: under schedule-free the

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "optim/subject.h"
+#include "parallel/side_stream.h"
 
 namespace ingot::optim {
 namespace {
@@ -12,16 +13,29 @@ namespace {
 void store_rounded(const at::Tensor& wide, const at::Tensor& kept, const std::string& name,
                    int64_t first, const Update& update) {
   if (wide.is_same(kept)) return;
-  // The next step's first wait for the GPU covers these copies.
   if (kept.scalar_type() == at::kFloat || update.hyper.rounding != Rounding::kStochastic) {
-    kept.copy_(wide, /*non_blocking=*/true);
+    kept.copy_(wide);
     return;
   }
-  const auto rounded =
-      kept.device() == wide.device() ? kept : wide.new_empty(wide.sizes(), at::kBFloat16);
   const auto key = static_cast<uint32_t>(update.random.fork(name).bits(0) + first);
-  update.ops.round_stochastically(wide.view(-1), rounded.view(-1), key);
-  kept.copy_(rounded, /*non_blocking=*/true);
+  update.ops.round_stochastically(wide.view(-1), kept.view(-1), key);
+}
+
+/// The last copies from a GPU to the host.
+parallel::Pending homeward;
+
+/// They run beside the next piece's way up and its arithmetic. Waiting for the ones before keeps
+/// the GPU from holding more than two pieces.
+void send_home(const ops::Tensors& from, const ops::Tensors& to) {
+  static const parallel::SideStream stream(from.front().device());
+  homeward.wait();
+  stream.follow();
+  stream.run([&] {
+    for (size_t index = 0; index < from.size(); ++index) {
+      to[index].copy_(from[index], /*non_blocking=*/true);
+    }
+  });
+  homeward = parallel::joining(stream.mark(), from);
 }
 
 }  // namespace
@@ -35,8 +49,22 @@ State widened(const State& kept, at::Device device) {
 }
 
 void put_back(const State& wide, const State& kept, int64_t first, const Update& update) {
-  for (const auto& [name, tensor] : wide) store_rounded(tensor, kept.at(name), name, first, update);
+  ops::Tensors from;
+  ops::Tensors to;
+  for (const auto& [name, tensor] : wide) {
+    at::Tensor rounded = kept.at(name);
+    if (rounded.device() != tensor.device()) {
+      to.push_back(rounded);
+      const at::ScalarType type = rounded.scalar_type();
+      rounded =
+          from.emplace_back(type == at::kFloat ? tensor : tensor.new_empty(tensor.sizes(), type));
+    }
+    store_rounded(tensor, rounded, name, first, update);
+  }
+  if (!from.empty()) send_home(from, to);
 }
+
+void finish_putting_back() { homeward.wait(); }
 
 void for_each_piece(const Span& kept, int64_t first, const Update& update, Access access,
                     const std::function<void(const Span&, int64_t)>& visit) {
@@ -45,8 +73,8 @@ void for_each_piece(const Span& kept, int64_t first, const Update& update, Acces
   const auto suits = [&](const at::Tensor& tensor) {
     return tensor.scalar_type() == at::kFloat && tensor.device() == master.device();
   };
-  // A GPU's forms of the passes have temporaries, which pieces keep small.
-  if (master.is_cpu() && suits(master) &&
+  // The portable forms of the passes have temporaries, which pieces keep small.
+  if ((master.is_cpu() || ops::gpu_ops_are_fused()) && suits(master) &&
       std::ranges::all_of(kept.state, suits, &State::value_type::second)) {
     if (size > 0) visit(kept, 0);
     return;

@@ -7,14 +7,19 @@
 #include <csignal>
 #include <limits>
 #include <numeric>
+#include <set>
 
 #include "base/activity.h"
 #include "base/console.h"
+#include "parallel/agent_store.h"
 #include "parallel/groups.h"
-#include "parallel/mpi/collectives.h"
-#include "parallel/mpi/launch.h"
-#include "parallel/mpi/watch.h"
-#include "parallel/mpi_group.h"
+#include "parallel/host/collectives.h"
+#include "parallel/host/launch.h"
+#include "parallel/host/mpi.h"
+#include "parallel/host/tcp.h"
+#include "parallel/host/watch.h"
+#include "parallel/host_group.h"
+#include "parallel/nccl_group.h"
 
 namespace ingot::parallel {
 namespace {
@@ -26,6 +31,14 @@ std::vector<int> ranks_below(int64_t count) {
   std::vector<int> ranks(count);
   std::iota(ranks.begin(), ranks.end(), 0);
   return ranks;
+}
+
+std::unique_ptr<Transport> connect(const Launch& launch, const Timeouts& timeouts) {
+  if (launch.way == Launch::Way::kMpi) return start_mpi();
+  const auto store = launch.way == Launch::Way::kAgentStore
+                         ? open_agent_store(launch.leader, timeouts.start)
+                         : nullptr;
+  return start_tcp(launch.rank, meet(launch, store.get()));
 }
 
 /// Fills in the other ranks' pieces.
@@ -64,14 +77,14 @@ World& world() {
 }
 
 void World::join(const Timeouts& timeouts) {
-  require_mpi();
-  watch_ = new Watch(timeouts);
-  all_ = make_mpi_group(*watch_, ranks_below(watch_->courier().size()));
-  if (size() != launched_as().ranks) {
+  const Launch launch = launched_as();
+  watch_ = new Watch([=] { return connect(launch, timeouts); }, timeouts);
+  all_ = make_host_group(*watch_, ranks_below(watch_->courier().size()));
+  if (size() != launch.ranks) {
     throw std::runtime_error(fmt::format(
         "{} ranks were started, but MPI knows of {}\n  fix: start them with the mpirun of the Open "
         "MPI that ingot was built with, or with `srun --mpi=pmix`",
-        launched_as().ranks, size()));
+        launch.ranks, size()));
   }
   console::mute(!leads());
   console::hear_warnings([this](std::string_view text) { watch_->note_warning(text); });
@@ -81,6 +94,12 @@ void World::join(const Timeouts& timeouts) {
            .on_host = std::ranges::count(hosts, hosts[rank()]),
            .on_cores = std::ranges::count(cores, cores[rank()])};
   watch_->hosts = hosts;
+  if (launch.way == Launch::Way::kPort && launch.key.empty()) {
+    console::warn(
+        fmt::format("{} is not set, so any process that can reach a starting job could "
+                    "join it. Give all ranks the same secret in it",
+                    kJobKeyVariable));
+  }
 }
 
 std::string World::host() { return host_name(); }
@@ -91,12 +110,25 @@ std::string World::name_of(int rank) const {
 
 int64_t World::sent_bytes() const { return watch_ == nullptr ? 0 : watch_->courier().sent_bytes(); }
 
-Groups World::groups(const Mesh& mesh) {
+bool World::have_own_gpus(at::Device gpu) {
+  const auto gpus = share_text(gpu_identity(gpu));
+  if (std::set(gpus.begin(), gpus.end()).size() == gpus.size()) return true;
+  console::warn("some ranks share a GPU, so all tensors travel through host memory, which is slow");
+  return false;
+}
+
+Groups World::groups(const Mesh& mesh, at::Device device) {
   TORCH_CHECK(mesh.ranks() == size(), "a mesh of ", mesh.ranks(), " ranks in a world of ", size());
   if (size() == 1) return {};
-  return groups_.emplace_back(make_groups(mesh, rank(), [&](const std::vector<int>& ranks) {
-    return std::ssize(ranks) == size() ? all_ : make_mpi_group(*watch_, ranks);
-  }));
+  if (groups_.empty()) uses_nccl_ = device.is_cuda() && have_own_gpus(device);
+  return make_groups(mesh, rank(), [&](const std::vector<int>& ranks) {
+    std::shared_ptr<Group>& group = groups_[ranks];
+    if (!group) {
+      group = uses_nccl_ && ranks.size() > 1 ? make_nccl_group(*watch_, ranks, device)
+                                             : make_host_group(*watch_, ranks);
+    }
+    return group;
+  });
 }
 
 Table World::share(const std::vector<double>& numbers) {

@@ -82,9 +82,10 @@ Json check_collectives(const Plan& plan) {
                                 .spare_bytes = -world.share({-runtime.memory_bytes}).max(0)};
   if (runtime.compute_type != at::kFloat)
     preflight.samples.push_back(preflight.samples[0].to(runtime.compute_type));
+  const auto all = world.groups(plan.mesh(), runtime.device).all;
   const Json own{{"rank", world.rank()},
                  {"host", parallel::World::host()},
-                 {"results", parallel::run_preflight(*world.groups(plan.mesh()).all, preflight)}};
+                 {"results", parallel::run_preflight(*all, preflight)}};
   Json ranks = Json::array();
   for (const auto& text : world.share_text(json_line(own))) ranks.push_back(Json::parse(text));
   return {{"ranks", ranks}};

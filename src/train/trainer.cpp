@@ -60,8 +60,8 @@ Diverged::Diverged(int64_t step, std::string_view what)
     : std::runtime_error(fmt::format("step {}: training diverged: {}", step, what)) {}
 
 Trainer::Trainer(const Plan& plan)
-    : model(plan.work.shape, plan.runtime, parallel::world().groups(plan.mesh()),
-            plan.config.parallel),
+    : model(plan.work.shape, plan.runtime,
+            parallel::world().groups(plan.mesh(), plan.runtime.device), plan.config.parallel),
       optimizer(plan.config.optim, model.store(), plan.runtime.kernels, plan.config.seed),
       plan_(&plan) {
   model.scoring_chunk = plan.config.train.loss_chunk.value();
@@ -107,8 +107,8 @@ std::vector<model::Depth> Trainer::draw_depths(int64_t step) const {
 }
 
 StepResult Trainer::find_gradients(const data::Portion& rows, int64_t step,
-                                   const std::vector<model::Depth>& depths,
-                                   model::Balance* balance) {
+                                   const std::vector<model::Depth>& depths, model::Balance* balance,
+                                   const std::function<void()>& before_wait) {
   const RunConfig& run = plan_->config;
   auto by_draw = micro_batches_by_draw(rows.batches, plan_->dealing(), std::ssize(depths));
   std::vector<double> own{0};  // the targets, then the passes of each draw
@@ -153,6 +153,7 @@ StepResult Trainer::find_gradients(const data::Portion& rows, int64_t step,
     sums.push_back(model.accumulate(batch, training));
     counts.push_back(static_cast<double>(batch.counted_targets()));
   });
+  before_wait();
   // The step waits for a GPU only here, so the update runs while the next rows are read.
   StepResult result = mean_losses(at::stack(sums).cpu(), counts, load.sum(0), plan_->mesh());
   if (sizes) result.fields = mean_sizes(*sizes);
@@ -189,11 +190,18 @@ StepResult Trainer::step(const data::Portion& rows, const std::function<void()>&
   std::optional<model::Balance> balance;
   if (model.shape().experts)
     balance.emplace(model.shape(), model.store(), run.train.balance, run.train.batch_size.value());
-  StepResult result = find_gradients(rows, step, depths, balance ? &*balance : nullptr);
-  const double pass_seconds = clock.seconds();
+  at::Tensor squares;
+  double norm_seconds = 0;
+  StepResult result = find_gradients(rows, step, depths, balance ? &*balance : nullptr, [&] {
+    const Activity activity("optimizer");
+    const Stopwatch norm_clock;
+    squares = optimizer.gradient_squares().to(at::kCPU, at::kDouble, /*non_blocking=*/true);
+    norm_seconds = norm_clock.seconds();
+  });
+  const double pass_seconds = clock.seconds() - norm_seconds;
 
   const Activity activity("optimizer");
-  const optim::GradientCheck gradients = optimizer.check_gradients();
+  const optim::GradientCheck gradients = optimizer.check_gradients(squares);
   if (!std::isfinite(gradients.norm)) {
     throw Diverged(step, fmt::format("the gradient of {} is not finite, and the loss is {:.4g}. "
                                      "That step was not applied",

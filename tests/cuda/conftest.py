@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -29,6 +30,7 @@ def run(bundle, tmp_path):
         "HOME": str(tmp_path),
         "PYTHON": str(state / "bundle/wheel/bin/python"),
         "CUDA_VISIBLE_DEVICES": "",
+        "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # shortens each start
         "OMP_WAIT_POLICY": "passive",  # CI runs these tests on the core that the others leave
     }
     # For torch.compile, on a machine without a compiler of its own.
@@ -48,3 +50,26 @@ def run(bundle, tmp_path):
         return done
 
     return run_script
+
+
+@pytest.fixture
+def on_gpu(run, bundle, tmp_path):
+    notes = (json.dumps({"text": "a note " * (number % 20 + 1)}) for number in range(300))
+    (tmp_path / "notes.jsonl").write_text("\n".join(notes))
+    mock = bundle / "tests/mock"
+
+    def ingot(*arguments, **options):
+        """Returns the finished process, with the GPU's log as `work`."""
+        log = tmp_path / "gpu.log"
+        done = run(
+            "ingot",
+            *arguments,
+            LD_LIBRARY_PATH=mock,
+            LD_PRELOAD=mock / "libmock_runtime.so",
+            MOCK_CUDA_LOG=log,
+            **options,
+        )
+        done.work = log.read_text() if log.exists() else ""
+        return done
+
+    return ingot

@@ -48,7 +48,7 @@ struct Trained {
       const auto& [spec, kept] = std::tie(parameter.spec, parameter.kept);
       kept.grad.view(spec.shape).copy_(gradient(spec, kept.master.view(spec.shape)));
     }
-    auto check = optimizer.check_gradients();
+    auto check = optimizer.check_gradients(optimizer.gradient_squares());
     if (!check.bad_tensor.empty()) return check;
     ++steps;
     optimizer.apply({steps, steps, /*schedule_steps=*/100, rate_factor, clip}, check);
