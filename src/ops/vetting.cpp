@@ -65,8 +65,10 @@ Vetted vet_kernels(c10::Device device, at::ScalarType type) {
       {cases::activate(30, 96, Activation::kSigmoid, type),
        cases::activate(30, 37, Activation::kGelu, type)});
   vet(&OpSet::dropout, type, {cases::dropout(9, 64, type), cases::dropout(9, 37, type)});
+  parallel::Group alone;  // takes the kernels of a head that ranks share
   vet(&OpSet::head_loss, type,
-      {cases::head_loss(9, 5003, 0.25, {0.25, 0.1, 4}, type),
+      {cases::head_loss(9, 67, 0.25, {.z_loss = 0.1, .chunk = 4, .spread = &alone}, type),
+       cases::head_loss(9, 5003, 0.25, {0.25, 0.1, 4}, type),
        cases::head_loss(9, 64, 0.25, {0.25, 0, 16, /*soft_cap=*/2}, type)});
   vet(&OpSet::sum_squares, at::kFloat, {cases::sum_squares(9001), cases::sum_squares(9001, type)});
   vet(&OpSet::descend, at::kFloat, {cases::descend(2003)});

@@ -113,8 +113,8 @@ at::Tensor muon_direction(const at::Tensor& grad, const State& state, const Upda
   return rescaled(orthogonalize(grad, update.hyper.muon, update.ops), state, update.hyper.muon);
 }
 
-/// `orthogonalize` for [B, rows, columns] with no more rows than columns. It rounds at the same
-/// places, since a product sums in fp32 and is rounded once.
+/// `orthogonalize` for [B, rows, columns] with no more rows than columns. It rounds after the same
+/// products, though cuBLAS may also round the parts of a batched one.
 at::Tensor orthogonalize_batch(at::Tensor x, const MuonKeys& keys) {
   const auto type = keys.orthogonalize_dtype == StateType::kFp32 ? at::kFloat : at::kBFloat16;
   const Iteration& iteration = iterations().at(keys.orthogonalize);

@@ -1,3 +1,4 @@
+#include "ops/device.h"
 #include "ops/spread.h"
 #include "optim/assembly.h"
 #include "optim/task.h"
@@ -110,11 +111,12 @@ class Wave {
     return item.task->trainee->subject.algorithm;
   }
 
-  /// Batches are a GPU's form, which the portable ops stand for on a CPU.
+  /// Batches are the form of a GPU with bf16, which the portable ops stand for on a CPU.
   bool is_batched(const Item& item) const {
     const ops::OpSet& used = item.task->updates.front().ops;
     return algorithm_of(item)->directions != nullptr &&
-           (!device_.is_cpu() || used == ops::op_set(ops::Kernels::kPortable, device_));
+           (device_.is_cpu() ? used == ops::op_set(ops::Kernels::kPortable, device_)
+                             : ops::has_native_bf16(device_));
   }
 
   /// Of one item, or of a batch with one algorithm.

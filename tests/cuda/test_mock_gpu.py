@@ -55,7 +55,7 @@ def test_kernels_that_fail_their_check_are_replaced_with_a_warning(on_gpu):
     for op in ("add_norm", "project_heads", "mlp", "experts", "head_loss", "adamw"):
         assert f" {op} (off by " in warning
     check, training = done.work.split("flash_fwd", 1)
-    assert {"norm", "gather_sum", "cross_entropy", "adam"} <= own_kernels(check)
+    assert {"norm", "gather_sum", "finish_cross_entropy", "adam"} <= own_kernels(check)
     assert own_kernels(training) == set()
     assert "FusedAdam" in training
 
