@@ -6,8 +6,9 @@ namespace ingot {
 namespace {
 
 std::atomic<bool> stop_requested = false;
+std::atomic<bool> is_stopping = false;  // never taken back
 
-void request_stop(int /*signal*/) { stop_requested = true; }
+void request_stop(int /*signal*/) { is_stopping = stop_requested = true; }
 
 }  // namespace
 
@@ -27,6 +28,8 @@ StopSignals::StopSignals() {
 
 StopSignals::~StopSignals() {
   for (size_t index = 0; index < kSignals.size(); ++index) {
+    // A launcher may repeat its request, which must not kill a process that has done as asked.
+    if (is_stopping && kSignals[index] != SIGINT) continue;
     ::sigaction(kSignals[index], &earlier_[index], nullptr);
   }
 }

@@ -199,7 +199,8 @@ Value from_json(const Json& json, const std::string& place) {
     value = Value::list({});
     for (const auto& item : json) value.items.push_back(from_json(item, place));
   } else if (json.is_string()) {
-    value = Value::string(json.get<std::string>());
+    // JSON has no other way to write the bare word.
+    value = json == "auto" ? Value::plain("auto") : Value::string(json.get<std::string>());
   } else if (json.is_number_float()) {
     value = Codec<double>::write(json.get<double>());
   } else if (!json.is_null()) {

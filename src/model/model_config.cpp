@@ -207,9 +207,7 @@ void ShapeConfig::unify_rope() {
 }
 
 void read_keys(const config::Keys& keys, const Json& values, const std::string& place) {
-  config::Value map = config::from_json(values, place);
-  for (config::Value& value : map.items) value.quoted = value.quoted && value.text != "auto";
-  keys.read(map);
+  keys.read(config::from_json(values, place));
 }
 
 ModelConfig ModelConfig::of(const std::string& arch,

@@ -3,35 +3,16 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <ranges>
 #include <set>
 
 #include "base/error.h"
 #include "base/json.h"
-#include "base/units.h"
 #include "model/folder_files.h"
 #include "params/tensors.h"
 
 namespace ingot::model {
 namespace {
-
-struct StoredType {
-  std::string_view name;
-  at::ScalarType type;
-};
-
-/// Beside weights, old files hold masks and counters.
-constexpr std::array<StoredType, 10> kStoredTypes{{{"F32", at::kFloat},
-                                                   {"BF16", at::kBFloat16},
-                                                   {"F16", at::kHalf},
-                                                   {"F64", at::kDouble},
-                                                   {"BOOL", at::kBool},
-                                                   {"U8", at::kByte},
-                                                   {"I8", at::kChar},
-                                                   {"I16", at::kShort},
-                                                   {"I32", at::kInt},
-                                                   {"I64", at::kLong}}};
 
 [[noreturn]] void refuse_folder_without_weights(const fs::path& folder) {
   std::error_code ignored;
@@ -85,23 +66,6 @@ std::set<fs::path> weight_file_names(const fs::path& folder) {
   return names;
 }
 
-std::string shard_header(const params::NamedTensors& shapes) {
-  nlohmann::json header{{"__metadata__", {{"format", "pt"}}}};
-  size_t offset = 0;
-  for (const auto& [name, tensor] : shapes) {
-    const auto* type = std::ranges::find(kStoredTypes, tensor.scalar_type(), &StoredType::type);
-    TORCH_CHECK(type != kStoredTypes.end(), name, " has a type that cannot be stored");
-    header[name] = {{"dtype", type->name},
-                    {"shape", tensor.sizes().vec()},
-                    {"data_offsets", {offset, offset + tensor.nbytes()}}};
-    offset += tensor.nbytes();
-  }
-  std::string text = header.dump();
-  const uint64_t size = round_up(std::ssize(text), 8);
-  text.resize(size, ' ');
-  return std::string(reinterpret_cast<const char*>(&size), sizeof size) + text;
-}
-
 }  // namespace
 
 WeightFiles::WeightFiles(fs::path folder) : folder_(std::move(folder)) {
@@ -138,14 +102,14 @@ const params::StoredTensor& WeightFiles::entry(const std::string& name) const {
 
 at::Tensor WeightFiles::meta(const std::string& name) const {
   const params::StoredTensor& stored = entry(name);
-  const auto* type = std::ranges::find(kStoredTypes, stored.type, &StoredType::name);
-  if (type == kStoredTypes.end()) {
+  const auto type = params::stored_type(stored.type);
+  if (!type) {
     throw InputError({.place = file(name).path().string(),
                       .cause = fmt::format("tensor {} has type {}", name, stored.type),
                       .fix = "use weights that are not quantised: F32, BF16 or F16"});
   }
   // Opening the file checked the sizes of floating-point tensors only.
-  size_t needed = c10::elementSize(type->type);
+  size_t needed = c10::elementSize(*type);
   bool overflows = false;
   for (const int64_t extent : stored.shape) {
     overflows |= __builtin_mul_overflow(needed, extent, &needed);
@@ -154,7 +118,7 @@ at::Tensor WeightFiles::meta(const std::string& name) const {
     params::refuse_damaged(file(name).path(),
                            fmt::format("the bytes of tensor {} do not fit its shape", name));
   }
-  return tensors::empty(stored.shape, type->type, at::kMeta);
+  return tensors::empty(stored.shape, *type, at::kMeta);
 }
 
 ShardWriter::ShardWriter(const fs::path& folder, const params::NamedTensors& shapes,
@@ -179,7 +143,7 @@ void ShardWriter::open_next() {
   TORCH_CHECK(opened_ < shards_.size(), "more bytes than the tensors of ", folder_, " hold");
   if (file_) file_->sync();
   const Shard& shard = shards_[opened_++];
-  file_.emplace(folder_ / shard.file).write(shard_header(shard.shapes));
+  file_.emplace(folder_ / shard.file).write(params::safetensors_header(shard.shapes));
   left_ = shard.bytes;
 }
 

@@ -16,20 +16,29 @@ namespace {
 
 constexpr int64_t kPieceElements = int64_t{1} << 20;
 
-struct FloatType {
+struct StoredType {
   std::string_view name;
   at::ScalarType type;
 };
 
-constexpr std::array<FloatType, 4> kFloatTypes{
-    {{"F32", at::kFloat}, {"BF16", at::kBFloat16}, {"F16", at::kHalf}, {"F64", at::kDouble}}};
-
-const FloatType* float_type(std::string_view name) {
-  const auto* found = std::ranges::find(kFloatTypes, name, &FloatType::name);
-  return found == kFloatTypes.end() ? nullptr : found;
-}
+/// Beside weights, old files hold masks and counters.
+constexpr std::array<StoredType, 10> kStoredTypes{{{"F32", at::kFloat},
+                                                   {"BF16", at::kBFloat16},
+                                                   {"F16", at::kHalf},
+                                                   {"F64", at::kDouble},
+                                                   {"BOOL", at::kBool},
+                                                   {"U8", at::kByte},
+                                                   {"I8", at::kChar},
+                                                   {"I16", at::kShort},
+                                                   {"I32", at::kInt},
+                                                   {"I64", at::kLong}}};
 
 }  // namespace
+
+std::optional<at::ScalarType> stored_type(std::string_view name) {
+  const auto* found = std::ranges::find(kStoredTypes, name, &StoredType::name);
+  return found == kStoredTypes.end() ? std::nullopt : std::optional(found->type);
+}
 
 SafetensorsFile::SafetensorsFile(fs::path path)
     : path_(std::move(path)),
@@ -40,7 +49,7 @@ void SafetensorsFile::require(const std::string& name, at::IntArrayRef shape) co
   const auto found = entries_.find(name);
   if (found == entries_.end()) refuse_damaged(path_, fmt::format("tensor {} is missing", name));
   const StoredTensor& entry = found->second;
-  if (float_type(entry.type) == nullptr) {
+  if (!c10::isFloatingType(stored_type(entry.type).value_or(at::kByte))) {
     throw InputError({.place = path_.string(),
                       .cause = fmt::format("tensor {} has type {}", name, entry.type),
                       .fix = "use weights that are not quantised: F32, BF16 or F16"});
@@ -60,7 +69,7 @@ void SafetensorsFile::read(const std::string& name, int64_t first, const at::Ten
   const StoredTensor& entry = entries_.at(name);
   require(name, entry.shape);
   if (to.numel() == 0) return;
-  const at::ScalarType type = float_type(entry.type)->type;
+  const at::ScalarType type = stored_type(entry.type).value();
   auto rest = entry.bytes.substr(first * c10::elementSize(type));
   TORCH_CHECK(to.numel() * c10::elementSize(type) <= rest.size(), "reading past the end of ", name);
   for (const auto& piece : to.view(-1).split(kPieceElements)) {
@@ -76,11 +85,11 @@ std::string safetensors_header(const NamedTensors& tensors) {
   nlohmann::json header{{"__metadata__", {{"format", "pt"}}}};
   size_t offset = 0;
   for (const auto& [name, tensor] : tensors) {
-    const at::ScalarType type = tensor.scalar_type();
-    const size_t end = offset + tensor.numel() * c10::elementSize(type);
-    header[name] = {{"dtype", std::ranges::find(kFloatTypes, type, &FloatType::type)->name},
-                    {"shape", tensor.sizes().vec()},
-                    {"data_offsets", {offset, end}}};
+    const auto* type = std::ranges::find(kStoredTypes, tensor.scalar_type(), &StoredType::type);
+    TORCH_CHECK(type != kStoredTypes.end(), name, " has a type that cannot be stored");
+    const size_t end = offset + tensor.nbytes();
+    header[name] = {
+        {"dtype", type->name}, {"shape", tensor.sizes().vec()}, {"data_offsets", {offset, end}}};
     offset = end;
   }
   std::string text = header.dump();

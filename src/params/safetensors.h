@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "base/files.h"
@@ -28,6 +29,9 @@ class SafetensorsFile {
   MappedFile file_;
   std::map<std::string, StoredTensor> entries_;
 };
+
+/// Of a header's `dtype`; none for a type that ingot does not know.
+std::optional<at::ScalarType> stored_type(std::string_view name);
 
 /// All that comes before the elements of these tensors.
 std::string safetensors_header(const NamedTensors& tensors);

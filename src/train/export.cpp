@@ -20,9 +20,7 @@ at::ScalarType scalar_type(ExportType type) {
 void rebuild_model_files(const Checkpoint& checkpoint, const fs::path& folder) {
   config::Settings settings;
   for (const char* key : {"tokenizer", "model"}) {
-    const Json& stored = checkpoint.config.at(key);
-    if (stored != "auto")
-      settings.fill_in(key, config::from_json(stored, checkpoint.folder.string()));
+    settings.fill_in(key, config::from_json(checkpoint.config.at(key), checkpoint.folder.string()));
   }
   settings.add_override("device=cpu");
   Site site = Site::here();

@@ -188,8 +188,7 @@ Plan plan_without(const std::string& source, config::Settings settings,
     for (const auto& [name, value] : checkpoint.config.at("model").items()) {
       settings.fill_in("model." + name, config::from_json(value, place));
     }
-    if (const Json& tokenizer = checkpoint.config.at("tokenizer"); tokenizer != "auto")
-      settings.fill_in("tokenizer", config::from_json(tokenizer, place));
+    settings.fill_in("tokenizer", config::from_json(checkpoint.config.at("tokenizer"), place));
     site.stand_in = files;
     Plan plan = make_plan(settings, findings, site);
     if (gives_model_files(plan, files, checkpoint.position.step)) {

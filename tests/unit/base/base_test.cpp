@@ -5,6 +5,7 @@
 #include "base/console.h"
 #include "base/memory_pool.h"
 #include "base/random.h"
+#include "base/stop_signals.h"
 #include "base/units.h"
 #include "support/scratch.h"
 
@@ -114,6 +115,20 @@ TEST(Files, AFileHasTheChecksumOfItsBytes) {
   const std::string bytes = std::string(9 << 20, 'x') + "end";
   EXPECT_EQ(file_checksum(scratch.write("large", bytes)), checksum(bytes));
   EXPECT_NE(checksum(bytes), checksum(bytes + " "));
+}
+
+[[noreturn]] void be_terminated_after_a_run(bool during_it_too) {
+  {
+    const StopSignals signals;
+    if (during_it_too) std::raise(SIGTERM);
+  }
+  std::raise(SIGTERM);
+  std::_Exit(0);
+}
+
+TEST(StopSignals, ARequestThatIsRepeatedAfterTheStopDoesNotKill) {
+  EXPECT_EXIT(be_terminated_after_a_run(true), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(be_terminated_after_a_run(false), testing::KilledBySignal(SIGTERM), "");
 }
 
 }  // namespace

@@ -112,7 +112,7 @@ class StepRecord {
 
 /// A tensor's gradient may cancel to nothing, so its error is also allowed that of a usual one.
 void expect_gradients(const ThreadRank& one, const StepRecord& record, double limit) {
-  const auto own = one.optimizer.check_gradients();
+  const auto own = one.optimizer.check_gradients(one.optimizer.gradient_squares());
   EXPECT_NEAR(record.check.norm, own.norm, limit * own.norm);
   const double usual = own.norm / std::sqrt(static_cast<double>(own.norms.size()));
   for (const auto& [name, norm] : own.norms) {
@@ -128,7 +128,8 @@ void adopt_gradients(const ThreadRank& one, const StepRecord& record) {
     if (parameter.is_trained())
       parameter.kept.grad.copy_(record.wholes.at(gradient_name(parameter)));
   }
-  for (const auto& [name, norm] : one.optimizer.check_gradients().norms)
+  for (const auto& [name, norm] :
+       one.optimizer.check_gradients(one.optimizer.gradient_squares()).norms)
     EXPECT_NEAR(record.check.norms.at(name), norm, 1e-6 * norm) << name;
 }
 
@@ -160,7 +161,7 @@ class Layouts : public testing::TestWithParam<Levels> {
       for (int64_t done = 0; done < std::ssize(batches_); ++done) {
         const int64_t micro_batch = ceil_div(int64_t{3}, run.mesh.data_ranks());
         const Json metrics = rank.find_gradients(batches_[done], micro_batch, run.recompute);
-        const auto check = rank.optimizer.check_gradients();
+        const auto check = rank.optimizer.check_gradients(rank.optimizer.gradient_squares());
         records_[done].add_gradients(rank, metrics, check);
         rank.update(done + 1, check);
         records_[done].add_weights_and_state(rank);
