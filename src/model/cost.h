@@ -51,6 +51,6 @@ struct PassSize {
 
 /// The most that one forward and backward pass holds on a rank, parameters aside, if the
 /// experts are in balance.
-double activation_bytes(const Shape& shape, const PassSize& pass);
+double activation_bytes(const Shape& whole, const PassSize& pass);
 
 }  // namespace ingot::model

@@ -1,4 +1,5 @@
 #include "ops/device.h"
+#include "ops/kernel_choice.h"
 #include "ops/spread.h"
 #include "optim/assembly.h"
 #include "optim/task.h"
@@ -111,12 +112,11 @@ class Wave {
     return item.task->trainee->subject.algorithm;
   }
 
-  /// Batches are the form of a GPU with bf16, which the portable ops stand for on a CPU.
+  /// On a GPU with bf16. A CPU gains nothing, and a matrix's bits would depend on its owner's
+  /// others.
   bool is_batched(const Item& item) const {
-    const ops::OpSet& used = item.task->updates.front().ops;
-    return algorithm_of(item)->directions != nullptr &&
-           (device_.is_cpu() ? used == ops::op_set(ops::Kernels::kPortable, device_)
-                             : ops::has_native_bf16(device_));
+    return algorithm_of(item)->directions != nullptr && ops::takes_gpu_kernels(item.whole) &&
+           (device_.is_cpu() || ops::has_native_bf16(device_));
   }
 
   /// Of one item, or of a batch with one algorithm.

@@ -1,4 +1,5 @@
 // Single stages of the optimizers, against the originals' numbers and their own definitions.
+#include "ops/kernel_choice.h"
 #include "optim/blocks.h"
 #include "optim/kron.h"
 #include "optim/muon.h"
@@ -68,19 +69,21 @@ TEST(Muon, BatchesMoveEachMatrixAsItWouldMoveAlone) {
                               {.name = "tall", .shape = {20, 12}},
                               {.name = "row", .shape = {1, 7}}};
   for (const auto& [type, limit] : {std::pair{"fp32", 1e-4}, {"bf16", 2e-2}}) {
-    const auto weights_under = [&](ops::Kernels kernels) {
-      Trained trained(unit, std::string("name=muon; normuon_beta=0.9; orthogonalize_dtype=") + type,
-                      at::kFloat, kernels);
+    const auto weights_under = [&](const ops::KernelTable* as_on_a_gpu) {
+      Trained trained(unit,
+                      std::string("name=muon; normuon_beta=0.9; orthogonalize_dtype=") + type);
+      ops::emulate_gpu_kernels(as_on_a_gpu);
       trained.store.fill([](const params::Parameter& parameter) { parameter.kept.master.zero_(); });
       for (const int step : {1, 2}) {
         trained.step([&](const params::ParameterSpec& spec, const at::Tensor&) {
           return sample_normal(spec.shape, step) * spec.shape[0];
         });
       }
+      ops::emulate_gpu_kernels(nullptr);
       return trained.all_weights();
     };
-    EXPECT_TRUE(
-        close(weights_under(ops::Kernels::kPortable), weights_under(ops::Kernels::kAuto), limit));
+    const auto alone = weights_under(nullptr);
+    EXPECT_TRUE(close(weights_under(&ops::kernels_for(alone)), alone, limit));
   }
 }
 

@@ -245,8 +245,9 @@ TEST(LayoutCases, HaveEveryPairOfSettings) {
   int64_t pairs = 0;
   for (const LevelPair& ends : pairs_in(LayoutCase::sizes())) pairs += ends[1] * ends[3];
   const auto impossible =
-      std::ranges::count_if(model_levels(), [](auto level) { return !level.second.has_experts; }) *
-      std::ranges::count_if(kMeshLevels, [](auto level) { return level.second.expert > 1; });
+      std::ranges::count_if(model_levels(),
+                            [](const auto& level) { return !level.second.has_experts; }) *
+      std::ranges::count_if(kMeshLevels, [](const auto& level) { return level.second.expert > 1; });
   EXPECT_EQ(std::ssize(met), pairs - impossible);
 }
 
