@@ -14,13 +14,15 @@ namespace ingot::ops {
 namespace {
 
 constexpr int64_t kLargestBlock = 1024;
-constexpr int64_t kMostFillers = 31;
+constexpr int64_t kMostFillers = 63;
 constexpr int64_t kRowsWorthAThread = 32;
 
-/// The least of the sizes that a block may have on a CPU.
+/// The least of the sizes that a block may have on a CPU. Finer ones would take longer to
+/// generate than they save in a short run, and coarser ones waste more than that.
 int64_t block_size_for(int64_t rows) {
   if (rows <= 16) return static_cast<int64_t>(std::bit_ceil<uint64_t>(rows));
-  return round_up(rows, rows <= 512 ? 16 : kMostFillers + 1);
+  if (rows <= 128) return round_up(rows, 16);
+  return round_up(rows, rows <= 512 ? 32 : kMostFillers + 1);
 }
 
 }  // namespace
