@@ -20,16 +20,18 @@ include(cmake/assets.cmake)
 
 # The layers that do without LibTorch, and so compile quickly.
 ingot_sources(sources src base config hub text text/jinja data data/formats parallel/host
-  adapt/words report)
+  adapt/words report sweep)
 if(INGOT_FUZZ)
   # The sanitizers make a build slow, so it has only the parsers.
   list(FILTER sources INCLUDE REGEX "/src/(base/|text/|data/(formats/|paths|token_layout))")
 endif()
-ingot_assets(report_assets report report/assets.h)
-add_library(ingot_host STATIC ${sources} ${report_assets})
-target_include_directories(ingot_host PUBLIC src)
+ingot_assets(config_assets config recipes *.yaml sizes/*.yaml)
+ingot_assets(data_assets data "" README.md docs/*.md src/*.h src/*.cpp)
+ingot_assets(report_assets report src/report/assets *.*)
+add_library(ingot_host STATIC ${sources} ${config_assets} ${data_assets} ${report_assets})
+target_include_directories(ingot_host PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_link_libraries(ingot_host
-  PUBLIC fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
+  PUBLIC fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> OpenMP::OpenMP_CXX
   PRIVATE yaml-cpp::yaml-cpp simdjson::simdjson ingot::pcre2 ingot::utf8proc ingot::xxhash
     ingot::crypto ingot::zlib ingot::zstd ${CMAKE_DL_LIBS})
 foreach(library curl parquet sentencepiece)
@@ -58,9 +60,9 @@ if(INGOT_ONEDNN)
   target_compile_definitions(ingot_kernels PRIVATE INGOT_ONEDNN)
 endif()
 
-ingot_sources(sources src parallel params ops model optim infer tasks adapt train)
+ingot_sources(sources src parallel extend params ops model optim infer tasks adapt train)
 include(cmake/version.cmake)
-ingot_assets(model_assets model model/model_code.h)
+ingot_assets(model_assets model src/model/assets *.*)
 add_library(ingot_core STATIC ${sources} ${model_assets} ${INGOT_VERSION_SOURCE})
 target_link_libraries(ingot_core PUBLIC ingot_kernels ingot::torch)
 if(INGOT_CUDA)
@@ -83,13 +85,22 @@ target_compile_options(ingot_core PRIVATE ${quick_build})
 target_precompile_headers(ingot_core PRIVATE <ATen/core/Tensor.h> <ATen/TensorOperators.h>
   <fmt/format.h> <nlohmann/json.hpp> <filesystem>)
 
-include(cmake/demo_text.cmake)
 ingot_sources(sources src cli)
-add_executable(ingot ${sources} ${INGOT_DEMO_TEXT})
-target_link_libraries(ingot PRIVATE ingot_core CLI11::CLI11)
-target_compile_options(ingot PRIVATE ${quick_build})
-target_precompile_headers(ingot REUSE_FROM ingot_core)
-install(TARGETS ingot)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(ingot_cli STATIC ${sources})
+target_link_libraries(ingot_cli
+  PRIVATE ingot_core $<BUILD_INTERFACE:CLI11::CLI11> INTERFACE ingot::torch)
+target_include_directories(ingot_cli
+  INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src> $<INSTALL_INTERFACE:include>)
+target_compile_features(ingot_cli INTERFACE cxx_std_20)
+
+add_executable(ingot src/cli/main.cpp)
+target_link_libraries(ingot PRIVATE ingot_cli ingot_core)
+foreach(target ingot_cli ingot)
+  target_compile_options(${target} PRIVATE ${quick_build})
+  target_precompile_headers(${target} REUSE_FROM ingot_core)
+endforeach()
+include(cmake/install.cmake)
 ingot_compile_in_groups()
 
 if(INGOT_TESTS)

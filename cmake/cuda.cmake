@@ -14,8 +14,9 @@ enable_language(CUDA)
 
 file(GLOB sources CONFIGURE_DEPENDS src/ops/cuda/*.cu)
 add_library(ingot_cuda STATIC ${sources})
-target_include_directories(ingot_cuda PUBLIC src)
-target_include_directories(ingot_cuda SYSTEM INTERFACE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+target_include_directories(ingot_cuda PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+# A program that links the installed library has no CUDA compiler to add the runtime.
+target_link_libraries(ingot_cuda INTERFACE $<INSTALL_INTERFACE:ingot::cudart>)
 target_compile_options(ingot_cuda PRIVATE --Werror=all-warnings -Xcompiler=-Wall,-Wextra)
 if(CMAKE_CUDA_ARCHITECTURES STREQUAL "80-real;90")
   # For these, a kernel that spills registers or has any other stack does not build.
@@ -26,12 +27,13 @@ endif()
 # ProcessGroupNCCL's header includes those of NCCL, cuBLAS, cuSPARSE and cuSOLVER. The environment
 # has them beside LibTorch's and the toolkit's, and the wheel in packages of their own.
 target_compile_definitions(ingot_cuda INTERFACE USE_C10D_NCCL)
-target_include_directories(ingot_cuda SYSTEM INTERFACE ${INGOT_torch_INCLUDE}/torch/csrc/api/include)
+set(headers ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES} ${INGOT_torch_INCLUDE}/torch/csrc/api/include)
 if(INGOT_TORCH)
   get_filename_component(packages ${INGOT_TORCH} DIRECTORY)
-  file(GLOB headers ${packages}/nvidia/nccl/include ${packages}/nvidia/cu[0-9]*/include)
-  target_include_directories(ingot_cuda SYSTEM INTERFACE ${headers})
+  file(GLOB in_wheels ${packages}/nvidia/nccl/include ${packages}/nvidia/cu[0-9]*/include)
+  list(APPEND headers ${in_wheels})
 endif()
+target_include_directories(ingot_cuda SYSTEM INTERFACE "$<BUILD_INTERFACE:${headers}>")
 
 list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^([0-9]+[a-z]?).*" "sm_\\1" OUTPUT_VARIABLE names)
 list(JOIN names " " names)

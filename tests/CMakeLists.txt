@@ -15,7 +15,8 @@ function(ingot_test_program name library)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()
 
-ingot_test_program(host_tests ingot_host base config hub text text/jinja data data/formats report)
+ingot_test_program(host_tests ingot_host base config hub text text/jinja data data/formats report
+  sweep)
 
 # The CUDA kernels on a CPU. A fortified longjmp would refuse to change stacks.
 add_library(emulated_kernels STATIC cuda/emulator.cpp cuda/emulated_kernels.cpp)
@@ -36,6 +37,11 @@ target_precompile_headers(core_tests REUSE_FROM op_tests)
 # Its folders hold few tests, and all use the same templates, so they make one group.
 get_target_property(sources core_tests SOURCES)
 set_source_files_properties(${sources} PROPERTIES UNITY_GROUP all)
+
+# The tests build these against an installed ingot. This target only shows them to clang-tidy.
+add_library(extensions OBJECT EXCLUDE_FROM_ALL
+  extension/probe.cpp ${PROJECT_SOURCE_DIR}/examples/extension/main.cpp)
+target_link_libraries(extensions PRIVATE ingot_cli)
 
 # Stand-ins for a GPU, which the tests in cli/ and cuda/ load into the program.
 add_library(mock_driver SHARED cuda/mock_driver.cpp)

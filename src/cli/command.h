@@ -10,7 +10,7 @@
 #include "config/keys.h"
 #include "config/settings.h"
 
-// A command is data: its options and what it runs. Only main.cpp knows the parsing library.
+// A command is data: its options and what it runs. Only program.cpp knows the parsing library.
 namespace ingot::cli {
 
 enum ExitStatus : int { kDone = 0, kFailed = 1, kBadInput = 2, kStopped = 75 };
@@ -30,7 +30,11 @@ class Command {
   virtual std::vector<Option> options() { return {}; }
   /// The config keys that it takes from run files and `key=value` arguments, with their defaults.
   virtual config::Keys keys() = 0;
+  /// Sees the run files and overrides before they become `settings`, and may take them away.
+  virtual void take_arguments(std::vector<std::string>& /*arguments*/) {}
   virtual ExitStatus run(const config::Settings& settings) = 0;
+  /// Those that a shell can complete, other than flags, keys and files.
+  virtual std::vector<std::string> known_arguments() const { return {}; }
   /// Whether the copies that a launcher starts work together.
   virtual bool joins_ranks() const { return false; }
 };
@@ -60,9 +64,19 @@ std::unique_ptr<Command> export_command();
 std::unique_ptr<Command> tokenizer_train_command();
 std::unique_ptr<Command> swap_tokenizer_command();
 std::unique_ptr<Command> retrofit_command();
+std::unique_ptr<Command> sweep_command();
 std::unique_ptr<Command> bench_command();
 std::unique_ptr<Command> report_command();
 std::unique_ptr<Command> doctor_command();
+std::unique_ptr<Command> recipes_command();
 std::unique_ptr<Command> keys_command();
+std::unique_ptr<Command> completion_command();
+
+struct Entry {
+  std::string name;
+  std::unique_ptr<Command> command;
+};
+
+std::vector<Entry> all_commands();
 
 }  // namespace ingot::cli

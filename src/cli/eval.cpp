@@ -10,6 +10,7 @@
 #include "base/progress.h"
 #include "cli/command.h"
 #include "data/catalog.h"
+#include "data/idle_keys.h"
 #include "infer/trained_model.h"
 #include "tasks/suite.h"
 #include "train/export.h"
@@ -51,6 +52,8 @@ class ScoredData {
         dataset_(catalog, tokenizer_, model.shape().vocab),
         set_(dataset_, tokenizer_.get(), config),
         window_(config.seq_len.value()) {}
+
+  const data::Dataset& dataset() const { return dataset_; }
 
   Json score(const model::Decoder& model) {
     Progress progress("token", set_.tokens());
@@ -134,7 +137,7 @@ class Eval final : public Command {
     }
     const data::Catalog catalog(config_.data);
     const train::ModelPath path(model_.value());
-    const infer::TrainedModel model(path.path(), config_.inference);
+    const infer::TrainedModel model(path.path(), config_.inference, settings.root());
     auto& window = config_.scoring.seq_len;
     window = window.value_or(std::min(kLongestDefaultWindow, model.shape().context));
     train::check_window_fits(model.shape(), *window);
@@ -150,6 +153,9 @@ class Eval final : public Command {
                               .window = *window,
                               .data = config_.data,
                               .end_ids = model.folder().end_ids()});
+    data::warn_of_idle_keys(config_.data,
+                            data ? data->dataset().uses() : std::vector<data::SourceUse>(),
+                            suite.asks_in_chats());
     for (const auto& line : suite.summary()) console::note(line);
 
     const auto decoder = model.load();

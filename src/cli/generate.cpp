@@ -131,7 +131,7 @@ class Generate final : public Command {
           {.place = "--system", .cause = "only a chat has a system prompt", .fix = "add --chat"});
     }
     const train::ModelPath path(model_.value());
-    const infer::TrainedModel model(path.path(), config_);
+    const infer::TrainedModel model(path.path(), config_, settings.root());
     const text::Tokenizer& tokenizer = model.tokenizer();
     generation.end_ids = model.folder().end_ids();
     std::optional<Chat> chat;

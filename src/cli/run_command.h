@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "config/recipes.h"
 #include "train/run_config.h"
 
 namespace ingot::cli {
@@ -9,6 +10,7 @@ namespace ingot::cli {
 class RunCommand : public Command {
  public:
   config::Keys keys() override { return config::Keys::of(defaults_); }
+  std::vector<std::string> known_arguments() const override { return config::recipe_names(); }
 
  private:
   train::RunConfig defaults_;

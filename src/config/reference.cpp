@@ -19,12 +19,6 @@ void flatten(const std::vector<Key>& keys, const std::string& prefix, std::vecto
   }
 }
 
-std::vector<Key> flatten(const Keys& keys) {
-  std::vector<Key> flat;
-  flatten(keys.list(), "", flat);
-  return flat;
-}
-
 std::string default_of(const Key& key) {
   auto value = key.write();
   value.quoted = false;
@@ -33,9 +27,15 @@ std::string default_of(const Key& key) {
 
 }  // namespace
 
+std::vector<Key> flattened(const Keys& keys) {
+  std::vector<Key> flat;
+  flatten(keys.list(), "", flat);
+  return flat;
+}
+
 std::string key_help(const Keys& keys) {
   std::string out;
-  for (const auto& key : flatten(keys)) {
+  for (const auto& key : flattened(keys)) {
     out += fmt::format("  {}={}\n      {}\n", key.name, default_of(key),
                        wrap_words(fmt::format("{} Takes {}.", key.help, key.expects()), 6));
   }
@@ -45,7 +45,7 @@ std::string key_help(const Keys& keys) {
 std::string key_reference(const Keys& keys) {
   std::string out;
   std::string section;
-  for (const auto& key : flatten(keys)) {
+  for (const auto& key : flattened(keys)) {
     const size_t dot = key.name.find('.');
     const auto title = dot == std::string::npos ? "General" : "`" + key.name.substr(0, dot) + "`";
     if (title != section) {

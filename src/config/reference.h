@@ -7,6 +7,9 @@
 // Documentation made from the declarations. The fields' present values are shown as defaults.
 namespace ingot::config {
 
+/// Each key, followed by those nested in it. N stands for the number of an item of a list.
+std::vector<Key> flattened(const Keys& keys);
+
 /// For --help.
 std::string key_help(const Keys& keys);
 /// A Markdown table per section.

@@ -10,9 +10,10 @@ void InferenceConfig::describe(config::Keys& key) {
   text.describe(key);
   runtime.describe_arithmetic(key);
   key.section("recurrence", recurrence);
+  if (!scores.added.all.empty()) key.section("model", scores);
 }
 
-TrainedModel::TrainedModel(const fs::path& path, InferenceConfig config)
+TrainedModel::TrainedModel(const fs::path& path, InferenceConfig config, const config::Value& given)
     : folder_(model::ModelFolder::with_weights_later(path)),
       seed_(config.seed),
       runtime_(config.runtime.start()) {
@@ -21,11 +22,18 @@ TrainedModel::TrainedModel(const fs::path& path, InferenceConfig config)
   folder_.warn_of_options();
   model::RecurrenceUse& recurrence = config.recurrence;
   if (model.is_recurrent()) {
+    if (recurrence.mean && recurrence.eval)
+      config::warn_idle("recurrence.mean", "recurrence.eval is set");
     if (recurrence.state_std) model.loop.state_std = recurrence.state_std;
     recurrence.mean = recurrence.mean.value_or(model.loop.mean);
     depths_ = recurrence.eval_depths();
   } else {
     model::refuse_recurrence_keys(config::changed_keys(recurrence));
+  }
+  if (const config::Value* keys = given.find("model")) {
+    const model::ScoreKeys saved = model.scores;
+    config::Keys::of(model.scores).read(*keys, "model.");
+    model.scores.warn_of_idle_keys(saved);
   }
   shape_ = model.settle();
   if (folder_.has_fetched_weights()) folder_.check_weights(model::Decoder::parameters(shape_));

@@ -15,6 +15,7 @@ struct InferenceConfig {
   ops::RuntimeConfig runtime;
   model::TokenizerConfig text;
   model::RecurrenceUse recurrence;
+  model::ScoreKeys scores;  // only declared: what is given goes over the model's own values
 
   void describe(config::Keys& key);
 };
@@ -23,7 +24,8 @@ struct InferenceConfig {
 /// known to be good.
 class TrainedModel {
  public:
-  TrainedModel(const fs::path& path, InferenceConfig config);
+  /// `given` is what `config` was read from.
+  TrainedModel(const fs::path& path, InferenceConfig config, const config::Value& given = {});
 
   bool has_tokenizer() const { return tokenizer_ != nullptr; }
   const model::ModelFolder& folder() const { return folder_; }

@@ -7,7 +7,8 @@ namespace ingot::model {
 Attention::Attention(Inventory& inventory, int64_t layer)
     : shape_(&inventory.shape()),
       layer_(shape_->layers.at(layer)),
-      first_head_(inventory.own(channels(shape_->heads)).first) {
+      first_head_(inventory.own(channels(shape_->heads)).first),
+      rescoring_{shape_->attention.score_change.get(), layer, first_head_, shape_->heads} {
   const Shape& shape = *shape_;
   const BlockNames names = block_names(shape, layer);
   if (shape.latent) {
@@ -135,7 +136,8 @@ at::Tensor Attention::operator()(const at::Tensor& x, const Signals& signals,
                           {.head_dim = latent_ ? latent_->head_dim() : shape_->head_dim,
                            .scale = layer_.attention_scale,
                            .soft_cap = options.soft_cap,
-                           .dropout = pass.dropout(options.dropout, "probabilities", first_head_)},
+                           .dropout = pass.dropout(options.dropout, "probabilities", first_head_),
+                           .rescoring = rescoring_},
                           layer_.window, pass.visit);
   if (latent_) mixed = latent_->trimmed(mixed);
   if (options.gate) mixed = pass.ops->activate(parts[kGate], mixed, ops::Activation::kSigmoid);

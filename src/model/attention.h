@@ -31,6 +31,7 @@ class Attention {
   const Shape* shape_;
   LayerShape layer_;
   int64_t first_head_;
+  ops::Rescoring rescoring_;
   std::optional<LatentProjection> latent_;  // in place of the next five
   Linear inward_;                           // to q, k and v, and to g unless that is apart
   std::optional<Linear> gate_;              // where it cannot join a transposed matrix

@@ -28,8 +28,7 @@ config::Value respelled(config::Value keys);
 
 /// What the fields at `place` describe. A field that changes the function in a way that ingot lacks
 /// is an InputError.
-ModelConfig read_config_fields(const Json& fields, const std::string& place,
-                               FamilyChoice choice = {});
+ModelConfig read_config_fields(Json fields, const std::string& place, FamilyChoice choice = {});
 
 /// Those of the fields that ingot applies, and that the family's class in transformers ignores.
 std::vector<std::string> fields_beyond_class(const Json& fields, const Family& family);

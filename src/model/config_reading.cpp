@@ -220,7 +220,8 @@ std::vector<std::string> fields_beyond_class(const Json& fields, const Family& f
   return names;
 }
 
-ModelConfig read_config_fields(const Json& fields, const std::string& place, FamilyChoice choice) {
+ModelConfig read_config_fields(Json fields, const std::string& place, FamilyChoice choice) {
+  const ScoreKeys scores = ScoreKeys::unmark(fields, place);
   const Family& family = family_in(fields, place);
   refuse_unimplemented(fields, place);
   if (!choice.has_fresh_weights) refuse_quantized(fields, place);
@@ -233,6 +234,7 @@ ModelConfig read_config_fields(const Json& fields, const std::string& place, Fam
   const bool is_recurrent = family.naming == Naming::kRecurrent;
   if (is_recurrent && !choice.block) choice.block = word_at(fields, "block", place);
   ModelConfig model = ModelConfig::of(arch, choice.base_model_type, choice.block);
+  model.scores = scores;
 
   Value values =
       config::from_json(is_recurrent ? from_published(fields, place, model.loop) : fields, place);

@@ -122,6 +122,7 @@ Json special_fields(const ModelConfig& model, const Family& saved) {
 }
 
 void erase_what_ingot_reads(Json& source) {
+  ScoreKeys::unmark(source, "the source model");
   const Family* family = family_of_type(source.value("model_type", ""));
   if (family == nullptr) return;
   const Json keys = fields_of(ShapeConfig());
@@ -159,6 +160,7 @@ Json write_config_fields(const ModelConfig& model, Json source) {
     fields.erase(key);
     fields[field] = value;
   }
+  model.scores.mark(fields);
   erase_what_ingot_reads(source);
   source.update(fields);
   return source;

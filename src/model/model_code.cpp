@@ -20,7 +20,7 @@ bool has_options(const Json& config) {
   shape.experts.describe(keys);
   shape.latent.describe(keys);
   return config.contains("mup") || config.contains("state_std") ||
-         config.value("hidden_act", "silu") != "silu" ||
+         config.contains(kScoreChangeField) || config.value("hidden_act", "silu") != "silu" ||
          std::ranges::any_of(keys.list(),
                              [&](const config::Key& key) { return config.contains(key.name); });
 }
@@ -31,7 +31,7 @@ void write_model_code(const fs::path& folder, Json& config) {
   const Family* family = family_of_type(config.value("model_type", ""));
   if (family == nullptr || family->code.empty()) return;
   for (const auto& name : {family->code + ".py", std::string("modeling_parts.py")}) {
-    OutputFile(folder / name).write(asset(name));
+    OutputFile(folder / name).write(text_of_asset(assets(), name));
   }
   const auto model_class = family->code + "." + family->class_name;
   config["auto_map"] = {

@@ -128,11 +128,8 @@ void settle_loop(ModelConfig& model, Shape& shape) {
 /// does not read.
 template <class Part>
 bool goes_beyond(const Family& family, Part part, Part usual) {
-  const auto expected = config::Keys::of(usual).write();
-  return std::ranges::any_of(config::Keys::of(part).list(), [&](const config::Key& key) {
-    const bool idle = key.name.starts_with("anchor_") || key.name.ends_with("_init");
-    return !idle && !family.owns(key.name) &&
-           config::to_inline_yaml(key.write()) != config::to_inline_yaml(*expected.find(key.name));
+  return std::ranges::any_of(config::changed_keys(part, usual), [&](const std::string& key) {
+    return !key.starts_with("anchor_") && !key.ends_with("_init") && !family.owns(key);
   });
 }
 
@@ -235,6 +232,7 @@ void ModelConfig::describe(config::Keys& key) {
       .one_of(base_model_types());
   shape.describe(key);
   key.section("mup", mup);
+  scores.describe(key);
 }
 
 const Family& ModelConfig::base() const {
@@ -282,6 +280,7 @@ Shape ModelConfig::settle() {
     position = of(arch, base_model_type, shape.loop.block).shape.options.norm_position;
   }
   shape.options.apply(settled, fixed_norms);
+  settled.attention.score_change = scores.chosen();
   if (is_recurrent()) settle_loop(*this, settled);
   if (!family.out_bias) settled.attention.out_bias = false;
   shape.latent.apply(settled, shape.rope_scaling);

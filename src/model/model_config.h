@@ -11,6 +11,7 @@
 #include "model/latent_keys.h"
 #include "model/model_name.h"
 #include "model/mup.h"
+#include "model/score_keys.h"
 
 namespace ingot::model {
 
@@ -61,6 +62,7 @@ struct ModelConfig {
   std::optional<std::string> base_model_type;
   ShapeConfig shape;
   MupConfig mup;
+  ScoreKeys scores;
   LoopFields loop;
 
   /// With the defaults of a family, and for a recurrent one those of its `block`.

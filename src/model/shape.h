@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,10 @@
 #include "model/rope.h"
 #include "ops/cpu/activation.h"
 #include "ops/routing.h"
+
+namespace ingot {
+class ScoreChange;
+}
 
 // The decoder's sizes and options, whatever family they came from. model_config.h makes them from
 // keys, and docs/models.md says what each means.
@@ -59,6 +64,7 @@ struct AttentionShape {
   double clip = 0;
   double soft_cap = 0;
   double dropout = 0;
+  std::shared_ptr<const ScoreChange> score_change;
 };
 
 struct MlpShape {

@@ -39,6 +39,7 @@ at::Tensor flash(const Qkv& in, double scale, const Mask& mask) {
 }  // namespace
 
 at::Tensor attention(const Qkv& qkv, const AttentionOptions& options, const Mask& mask) {
+  if (options.rescoring.change != nullptr) return attention_chunked(qkv, options, mask);
   const int64_t head_dim = options.head_dim;
   const Qkv in{raw_rows(qkv.q), raw_rows(qkv.k), raw_rows(qkv.v)};
   const auto& positions = mask.positions();

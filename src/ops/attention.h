@@ -5,6 +5,10 @@
 #include "ops/dropout.h"
 #include "ops/mask.h"
 
+namespace ingot {
+class ScoreChange;
+}
+
 namespace ingot::ops {
 
 struct Qkv {
@@ -13,13 +17,24 @@ struct Qkv {
   at::Tensor v;  // [N, K * d]
 };
 
+/// A change to the scores, in plain ATen ops, and where in the model they are.
+struct Rescoring {
+  const ScoreChange* change = nullptr;
+  int64_t layer = 0;
+  int64_t first_head = 0;  // of those that this rank has
+  int64_t heads = 0;       // of the whole model
+};
+
 struct AttentionOptions {
   int64_t head_dim;
   double scale;
   double soft_cap = 0;  // c turns a scaled score t into c tanh(t / c); 0 is none
   Dropout dropout;      // of the probabilities
+  Rescoring rescoring;  // after the cap. With one, every form but the reference is the chunked one.
 
-  bool is_plain() const { return soft_cap == 0 && dropout.rate == 0; }
+  bool is_plain() const {
+    return soft_cap == 0 && dropout.rate == 0 && rescoring.change == nullptr;
+  }
 };
 
 /// Causal softmax attention over N = B * T tokens. Query head h reads key/value head h / (H / K).

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ingot/ingot.h"
 #include "ops/attention.h"
 #include "ops/head_loss.h"
 #include "ops/views.h"
@@ -28,16 +29,37 @@ at::Tensor by_token(const at::Tensor& x, const at::Tensor& like) {
   return x.transpose(1, 2).reshape(like.sizes()).to(like.scalar_type());
 }
 
-/// q [B, H, Q, d] against k [B, K, S, d], except where `hidden` [B, Q, S], if given. Gives [B, H,
-/// Q, S].
-at::Tensor probabilities(const Qkv& in, const AttentionOptions& options, const at::Tensor& hidden) {
+/// Of Q queries among S keys. Only a change to the scores needs the last two.
+struct Sight {
+  at::Tensor hidden;     // [B, Q, S]  bool; without a change, undefined is none
+  at::Tensor behind;     // [Q, S]  the query's column less the key's
+  at::Tensor positions;  // [B, Q]
+};
+
+at::Tensor rescored(const at::Tensor& scores, const Rescoring& how, const Sight& sight) {
+  const auto heads = tensors::indices(scores.size(1), scores.device()) + how.first_head;
+  const auto changed = how.change->forward(
+      scores, {.head = heads.view({1, -1, 1, 1}),
+               .position = sight.positions.to(at::kLong).unsqueeze(1).unsqueeze(3),
+               .distance = sight.behind.clamp_min(0).unsqueeze(0).unsqueeze(0),
+               .visible = sight.hidden.logical_not().unsqueeze(1),
+               .heads = how.heads,
+               .layer = how.layer});
+  TORCH_CHECK(changed.defined() && changed.sizes() == scores.sizes(),
+              "model.score_change must return scores in the shape of its input, ", scores.sizes());
+  return changed.to(scores.scalar_type());
+}
+
+/// q [B, H, Q, d] against k [B, K, S, d]. Gives [B, H, Q, S].
+at::Tensor probabilities(const Qkv& in, const AttentionOptions& options, const Sight& sight) {
   // The query heads of a group are stacked along the rows, so keys and values are not repeated.
   const auto grouped = in.q.reshape({in.q.size(0), in.k.size(1), -1, in.q.size(3)});
-  const auto scores =
+  auto scores =
       soft_capped((grouped * options.scale).matmul(in.k.transpose(2, 3)), options.soft_cap)
           .view({in.q.size(0), in.q.size(1), in.q.size(2), -1});
-  if (!hidden.defined()) return scores.softmax(-1);
-  return scores.masked_fill(hidden.unsqueeze(1), -std::numeric_limits<double>::infinity())
+  if (options.rescoring.change != nullptr) scores = rescored(scores, options.rescoring, sight);
+  if (!sight.hidden.defined()) return scores.softmax(-1);
+  return scores.masked_fill(sight.hidden.unsqueeze(1), -std::numeric_limits<double>::infinity())
       .softmax(-1);
 }
 
@@ -62,7 +84,12 @@ struct QueryChunk {
     const auto columns = tensors::indices(end, in.q.device());
     const auto from = columns.slice(0, first);
     const auto to = columns.slice(0, first_key);
-    const auto weights = probabilities(in, options, mask.hidden(from, to));
+    Sight sight{.hidden = mask.hidden(from, to)};
+    if (options.rescoring.change != nullptr) {
+      sight.behind = from.unsqueeze(1) - to;
+      sight.positions = mask.positions().slice(1, first, end);
+    }
+    const auto weights = probabilities(in, options, sight);
     if (!options.dropout.is_on()) return mix_values(weights, in);
     const auto heads =
         tensors::indices(weights.size(1), weights.device()) + options.dropout.first_column;
@@ -119,8 +146,9 @@ at::Tensor attention_chunked(const Qkv& qkv, const AttentionOptions& options, co
       const auto found = backpropagate({chunk.attend({in[0], in[1], in[2]}, options, mask)},
                                        {chunk.queries(out_grad)}, in);
       const Qkv sum = chunk.cut(sums);
-      sum.q.add_(found[0]);
-      sum.k.add_(found[1]);
+      // Changed scores need not depend on these two.
+      if (found[0].defined()) sum.q.add_(found[0]);
+      if (found[1].defined()) sum.k.add_(found[1]);
       sum.v.add_(found[2]);
     }
     return {by_token(sums.q, kept.q), by_token(sums.k, kept.k), by_token(sums.v, kept.v)};
@@ -138,13 +166,14 @@ at::Tensor cached_attention(const Qkv& qkv, const AttentionOptions& options, int
   const int64_t first = window > 0 ? std::max<int64_t>(earlier + 1 - window, 0) : 0;
   const Qkv in{added.q, slot.keys.slice(1, first, slot.length).unsqueeze(0),
                slot.values.slice(1, first, slot.length).unsqueeze(0)};
-  at::Tensor hidden;
-  if (qkv.q.size(0) > 1) {
+  Sight sight;
+  if (qkv.q.size(0) > 1 || options.rescoring.change != nullptr) {
     const auto columns = tensors::indices(slot.length, qkv.q.device());
-    const auto behind = columns.slice(0, earlier).view({1, -1, 1}) - columns.slice(0, first);
-    hidden = (behind < 0).logical_or(behind >= (window > 0 ? window : slot.length));
+    const auto behind = columns.slice(0, earlier).unsqueeze(1) - columns.slice(0, first);
+    const auto hidden = (behind < 0).logical_or(behind >= (window > 0 ? window : slot.length));
+    sight = {hidden.unsqueeze(0), behind, columns.slice(0, earlier).unsqueeze(0)};
   }
-  return by_token(mix_values(probabilities(in, options, hidden), in), qkv.q);
+  return by_token(mix_values(probabilities(in, options, sight), in), qkv.q);
 }
 
 }  // namespace ingot::ops

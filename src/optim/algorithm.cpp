@@ -6,9 +6,11 @@
 namespace ingot::optim {
 
 const std::vector<Algorithm>& algorithms() {
-  static const std::vector<Algorithm> table{
-      adamw(), muon(), ellis(), shampoo(), caspr(), kron(),
-  };
+  static const std::vector<Algorithm> table = [] {
+    std::vector<Algorithm> all{adamw(), muon(), ellis(), shampoo(), caspr(), kron()};
+    for (const auto& added : extend::added_optimizers().all) all.push_back(added_algorithm(added));
+    return all;
+  }();
   return table;
 }
 

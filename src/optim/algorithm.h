@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -71,7 +72,7 @@ struct Algorithm {
   /// Those of Hyper that it reads, other than the ones that work under any algorithm.
   std::vector<std::string> keys;
   /// For fresh weights, from AdamW's rate at this width.
-  double (*default_rate)(double adamw_rate);
+  std::function<double(double adamw_rate)> default_rate;
   double eps = 1e-8;
   double weight_decay = 0.1;
   bool nesterov = false;
@@ -110,6 +111,8 @@ Algorithm muon();
 Algorithm kron();
 Algorithm shampoo();
 Algorithm caspr();
+/// One of `extend::added_optimizers`.
+Algorithm added_algorithm(extend::Instance instance);
 
 const std::vector<Algorithm>& algorithms();
 const Algorithm& algorithm_named(const std::string& name);

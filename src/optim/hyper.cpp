@@ -37,6 +37,7 @@ void Hyper::describe(config::Keys& key) {
   muon.describe(key);
   key.section("kron", kron);
   key.section("shampoo", shampoo);
+  added.describe(key);
 }
 
 }  // namespace ingot::optim

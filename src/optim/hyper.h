@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "config/keys.h"
+#include "extend/instances.h"
 
 // The keys of the optimizers. Each struct is described in its algorithm's file.
 namespace ingot::optim {
@@ -96,6 +97,7 @@ struct Hyper {
   MuonKeys muon;
   KronKeys kron;
   ShampooKeys shampoo;
+  extend::Instances added = extend::added_optimizers();
 
   /// Not a key. Schedule-free takes betas[0] from the algorithm, and keeps it here; else it is 0.
   double averaging_beta = 0;

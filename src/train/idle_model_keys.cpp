@@ -50,65 +50,140 @@ const char* why_balance_is_idle(const std::string& key, const Plan& plan) {
   return trains_a_router(plan) ? nullptr : "train.only freezes the routers, and their biases too";
 }
 
-}  // namespace
-
-void warn_of_idle_model_keys(RunConfig defaults, const Plan& plan) {
-  const RunConfig& run = plan.config;
-  if (run.train.window) defaults.train.window.emplace();
-  const auto usual = config::Keys::of(defaults).write();
-  const auto now = plan.resolved();
-  const auto idle = [&](bool is_idle, const char* reason, const std::vector<std::string>& keys) {
-    if (!is_idle) return;
-    for (const auto& key : keys) {
-      if (to_inline_yaml(*now.find(key)) != to_inline_yaml(*usual.find(key)))
-        config::warn_idle(key, reason);
-    }
-  };
-  const model::ShapeConfig& shape = run.model.shape;
-  const model::FamilyKeys& family = shape.family;
-  const bool marks_none = family.layer_types &&
-                          std::ranges::count(*family.layer_types, model::LayerType::kSliding) == 0;
-  // Qwen's configs turn windows off in other fields.
-  idle(family.sliding_window && (!family.use_sliding_window || marks_none),
-       "no block slides; set model.use_sliding_window=true and "
-       "model.layer_types=[sliding_attention]",
-       {"model.sliding_window"});
-  idle(!family.sliding_window && !family.rope_local_base_freq, "model.sliding_window is not set",
-       {"model.layer_types", "model.max_window_layers", "model.sliding_window_pattern"});
-  idle(shape.options.anchor.kind == model::AnchorKind::kNone, "model.anchor is none",
-       {"model.anchor_mix", "model.anchor_norm", "model.anchor_granularity", "model.anchor_init",
-        "model.anchor_dynamic_size"});
-  idle(!shape.options.embedding_mix, "model.embedding_mix is off", {"model.embedding_mix_init"});
-  idle(!shape.training.uses_initializer_range(), "model.init is not normal",
-       {"model.initializer_range"});
-  idle(run.model.base().naming == model::Naming::kGpt2, "GPT-2 has no rotary embedding",
-       {"model.rope_theta", "model.rope_local_base_freq", "model.partial_rotary_factor"});
-  idle(!shape.experts.is_on(), "model.num_experts is 0",
-       model_key_names(shape.experts, "num_experts"));
-  idle(!shape.latent.is_on(), "model.kv_lora_rank is 0",
-       model_key_names(shape.latent, "kv_lora_rank"));
-  const model::ExpertKeys& experts = shape.experts;
-  idle(experts.is_on() && experts.first_k_dense_replace == 0 && experts.decoder_sparse_step == 1 &&
-           experts.mlp_only_layers.empty(),
-       "every block has experts, which lack it", {"model.mlp_bias", "model.mlp_inner_norm"});
-  idle(shape.latent.is_on(), "latent attention turns model.qk_rope_head_dim channels",
-       {"model.partial_rotary_factor"});
-  idle(run.train.window && !run.train.window->yarn, "train.window.yarn is off",
-       {"train.window.yarn_alpha", "train.window.yarn_beta"});
-  if (!run.model.is_recurrent()) return;
-  const model::RecurrenceConfig& loop = run.recurrence;
-  idle(loop.sampler == model::DepthSampler::kFixed, "the sampler is fixed", {"recurrence.sigma"});
-  idle(loop.warmup.value == 0, "recurrence.warmup is 0", {"recurrence.warmup_shape"});
-  idle(loop.backprop_warmup.value == 0, "recurrence.backprop_warmup is 0",
-       {"recurrence.backprop_start"});
+/// Of the fields that its rope_type does not read.
+void warn_of_idle_scaling(const std::string& key, const model::RopeScaling& scaling, bool latent) {
+  config::ChangedKeys fields{config::changed_keys(scaling), key + "."};
+  const auto type = scaling.rope_type.value_or(scaling.type.value_or("default"));
+  const auto reason = "the rope_type is " + type;
+  const bool plain = type == "default";
+  const bool yarn = type == "yarn";
+  fields.warn_if(scaling.type != type, {"type"}, reason);
+  fields.warn_if(plain && (scaling.rope_type || scaling.type), {"factor"}, reason);
+  fields.warn_if(plain || type == "linear" || type == "dynamic",
+                 {"original_max_position_embeddings"}, reason);
+  fields.warn_if(type != "llama3", {"low_freq_factor", "high_freq_factor"}, reason);
+  fields.warn_if(type != "longrope", {"short_factor", "long_factor"}, reason);
+  fields.warn_if(!yarn && type != "longrope", {"attention_factor"}, reason);
+  fields.warn_if(!yarn, {"beta_fast", "beta_slow", "mscale", "truncate"}, reason);
+  fields.warn_if(!yarn && (plain || !latent), {"mscale_all_dim"}, reason);
+  fields.warn_if(scaling.attention_factor || !scaling.mscale_all_dim, {"mscale"},
+                 "it needs mscale_all_dim, and no attention_factor");
 }
 
-void warn_of_idle_keys_of_shape(const config::Value& given, const Plan& plan) {
+void warn_of_idle_rotary_keys(const model::ModelConfig& model, config::ChangedKeys& changed) {
+  const model::ShapeConfig& shape = model.shape;
+  changed.warn_if(model.base().naming == model::Naming::kGpt2,
+                  {"model.rope_theta", "model.rope_local_base_freq", "model.partial_rotary_factor"},
+                  "GPT-2 has no rotary embedding");
+  changed.warn_if(shape.latent.is_on(), {"model.partial_rotary_factor"},
+                  "latent attention turns model.qk_rope_head_dim channels");
+  const auto& newer = shape.rope_parameters;
+  changed.warn_if(shape.rope_scaling && newer && (newer->rope_type || newer->type),
+                  {"model.rope_parameters"},
+                  "model.rope_scaling is set too, and gives the rope_type");
+  for (const auto& [key, scaling] :
+       {std::pair{"model.rope_scaling", &shape.rope_scaling},
+        {"model.rope_parameters", &newer},
+        {"model.rope_local_scaling", &shape.family.rope_local_scaling}}) {
+    if (!*scaling || !changed.has(key)) continue;
+    warn_of_idle_scaling(key, **scaling, shape.latent.is_on());
+    const bool is_local = scaling == &shape.family.rope_local_scaling;
+    changed.warn_if((*scaling)->rope_theta.has_value(),
+                    {is_local ? "model.rope_local_base_freq" : "model.rope_theta"},
+                    fmt::format("{}.rope_theta replaces it", key));
+  }
+}
+
+void warn_of_idle_attention_keys(const model::ModelConfig& model, config::ChangedKeys& changed) {
+  const model::FamilyKeys& family = model.shape.family;
+  const bool has_window = family.sliding_window || family.rope_local_base_freq;
+  const std::vector<std::string> rules{"model.max_window_layers", "model.sliding_window_pattern"};
+  changed.warn_if(!has_window, {"model.layer_types", rules[0], rules[1]},
+                  "model.sliding_window is not set");
+  changed.warn_if(!has_window && family.use_sliding_window, {"model.use_sliding_window"},
+                  "model.sliding_window is not set");
+  changed.warn_if(!family.use_sliding_window, {"model.layer_types", rules[0], rules[1]},
+                  "model.use_sliding_window is off");
+  changed.warn_if(family.layer_types && !family.layer_types->empty(), rules,
+                  "model.layer_types says which blocks slide; set that to null");
+  changed.warn_if(model.mup.base_width.has_value(),
+                  {"model.query_pre_attn_scalar", "model.scale_attn_weights"},
+                  "muP divides the scores by model.head_dim");
+  changed.warn_if(!family.scale_attn_weights, {"model.query_pre_attn_scalar"},
+                  "model.scale_attn_weights is off");
+}
+
+void warn_of_idle_loop_keys(const model::RecurrenceConfig& loop, config::ChangedKeys& changed) {
+  changed.warn_if(loop.sampler == model::DepthSampler::kFixed,
+                  {"recurrence.sigma", "recurrence.draws"}, "the sampler is fixed");
+  changed.warn_if(loop.warmup.value == 0, {"recurrence.warmup_shape"}, "recurrence.warmup is 0");
+  changed.warn_if(loop.backprop_warmup.value == 0, {"recurrence.backprop_start"},
+                  "recurrence.backprop_warmup is 0");
+}
+
+/// Of a settled schedule.
+void warn_of_idle_window_keys(const model::WindowSchedule& window) {
+  config::ChangedKeys changed{config::changed_keys(window), "train.window."};
+  changed.warn_if(!window.yarn, {"yarn_alpha", "yarn_beta"}, "train.window.yarn is off");
+  changed.warn_if(window.rate == 0 || window.end == window.start, {"yarn"},
+                  "the window never grows");
+}
+
+}  // namespace
+
+void warn_of_idle_model_keys(Plan& plan) {
+  const RunConfig& run = plan.config;
+  const model::ShapeConfig& shape = run.model.shape;
+  config::ChangedKeys& changed = plan.changed;
+  warn_of_idle_rotary_keys(run.model, changed);
+  warn_of_idle_attention_keys(run.model, changed);
+  run.model.scores.warn_of_idle_keys(
+      plan.source ? plan.source->config({.has_fresh_weights = true}).scores : model::ScoreKeys());
+  changed.warn_if(shape.options.anchor.kind == model::AnchorKind::kNone,
+                  {"model.anchor_mix", "model.anchor_norm", "model.anchor_granularity",
+                   "model.anchor_init", "model.anchor_dynamic_size"},
+                  "model.anchor is none");
+  changed.warn_if(!shape.options.embedding_mix, {"model.embedding_mix_init"},
+                  "model.embedding_mix is off");
+  changed.warn_if(!shape.training.uses_initializer_range(), {"model.initializer_range"},
+                  "model.init is not normal");
+  changed.warn_if(!shape.experts.is_on(), model_key_names(shape.experts, "num_experts"),
+                  "model.num_experts is 0");
+  changed.warn_if(!shape.latent.is_on(), model_key_names(shape.latent, "kv_lora_rank"),
+                  "model.kv_lora_rank is 0");
+  const model::ExpertKeys& experts = shape.experts;
+  changed.warn_if(experts.is_on() && experts.first_k_dense_replace == 0 &&
+                      experts.decoder_sparse_step == 1 && experts.mlp_only_layers.empty(),
+                  {"model.mlp_bias", "model.mlp_inner_norm"},
+                  "every block has experts, which lack it");
+  if (run.model.is_recurrent()) warn_of_idle_loop_keys(run.recurrence, changed);
+}
+
+void warn_of_idle_init_keys(Plan& plan) {
+  plan.changed.warn_if(plan.fresh_tensors.empty(),
+                       {"model.init", "model.initializer_range", "model.init_cutoff",
+                        "model.init_zero_outputs", "model.anchor_init", "model.embedding_mix_init"},
+                       "model.from gives all the weights");
+}
+
+void warn_of_idle_keys_of_shape(const config::Value& given, Plan& plan) {
   const model::Shape& shape = plan.work.shape;
   for (const auto& key : config::changed_keys(plan.config.train.balance)) {
     if (const char* reason = why_balance_is_idle(key, plan))
       config::warn_idle("train." + key, reason);
   }
+  if (plan.config.train.window) warn_of_idle_window_keys(*plan.config.train.window);
+  const model::FamilyKeys& family = plan.config.model.shape.family;
+  // Qwen's configs turn windows off in other fields.
+  constexpr const char* kNoneSlides =
+      "no block slides; set model.use_sliding_window=true and "
+      "model.layer_types=[sliding_attention]";
+  plan.changed.warn_if(
+      family.sliding_window && std::ranges::none_of(shape.layers, &model::LayerShape::window),
+      {"model.sliding_window"}, kNoneSlides);
+  plan.changed.warn_if(
+      family.rope_local_base_freq && std::ranges::none_of(shape.layers, &model::LayerShape::rope),
+      {"model.rope_local_base_freq", "model.rope_local_scaling"}, kNoneSlides);
   const auto differs = [&](const char* key, int64_t settled) {
     const config::Value* value = given.find(key);
     const auto number = value == nullptr ? std::nullopt : config::as_number(*value);

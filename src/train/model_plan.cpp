@@ -64,6 +64,24 @@ std::string open_folder(const std::string& given, const Site& site, Plan& plan) 
   return name;
 }
 
+void take_family_defaults(const config::Value& given, Plan& plan) {
+  const model::ModelConfig named = read_run_config(given).model;
+  const RunConfig defaults{
+      .model = model::ModelConfig::of(named.arch, named.base_model_type, named.shape.loop.block)};
+  plan.config = read_run_config(given, defaults);
+  plan.changed = {config::changed_keys(plan.config, defaults)};
+  warn_of_idle_model_keys(plan);
+}
+
+/// Not for a source that is here, nor for one that has replaced the source that it describes.
+bool stands_in(const AssumedModel& assumed, const config::Value& given,
+               const model::ModelConfig& named) {
+  const config::Value* name = given_model_key(given, named.from ? "from" : "config");
+  std::error_code ignored;
+  return name != nullptr && name->origin.order < assumed.order() &&
+         !fs::exists((named.from ? named.from : named.config).value().source, ignored);
+}
+
 /// A source model's context grows to what it is trained on; one that the user set must suffice.
 void check_context(const config::Value& given, RunConfig& run) {
   model::ShapeConfig& shape = run.model.shape;
@@ -172,13 +190,18 @@ params::Names added_tensors(const Plan& plan) {
   return added;
 }
 
-void refuse_lora_misfits(const RunConfig& run) {
+void refuse_lora_misfits(const Plan& plan) {
+  const RunConfig& run = plan.config;
   const auto refuse = [](const char* cause, const char* fix) {
     throw InputError({.key = "lora.rank", .cause = cause, .fix = fix});
   };
   if (!run.model.from) refuse("LoRA adapts a trained model, and there is none", "set model.from");
   if (run.model.mup.base_width)
     refuse("an adapter cannot hold muP's multipliers", "remove model.mup");
+  if (plan.source && !run.model.scores.computes_as(plan.source->config().scores)) {
+    refuse("an adapter cannot hold a change to the attention scores of its base",
+           "train without LoRA, or leave model.score_change and its keys as the base has them");
+  }
   if (run.train.only_steps.value > 0) {
     refuse("LoRA's base stays frozen, but train.only_steps would thaw it", "remove one of the two");
   }
@@ -214,6 +237,7 @@ void check_adapters(const Plan& plan, const model::LoraShape& lora) {
 void check_source_weights(Plan& plan) {
   plan.fresh_tensors = plan.source.value().check_weights(plan.work.units, added_tensors(plan));
   std::erase_if(plan.fresh_tensors, model::is_adapter);
+  warn_of_idle_init_keys(plan);
   const auto adds = [&](std::string_view part) {
     return std::ranges::any_of(plan.fresh_tensors, [&](const std::string& name) {
       return name.find(part) != std::string::npos;
@@ -239,13 +263,14 @@ void open_source(const config::Value& given, const Site& site, Plan& plan) {
                       .fix = "keep model.from for its weights, or model.config for fresh ones"});
   }
   const auto name = named.from ? named.from : named.config;
-  if (!name) {
-    const RunConfig defaults{
-        .model = model::ModelConfig::of(named.arch, named.base_model_type, named.shape.loop.block)};
-    plan.config = read_run_config(given, defaults);
-    warn_of_idle_model_keys(defaults, plan);
-    return;
+  const auto assumed = plan.config.plan.source;
+  if (assumed && site.only_sizes && (plan.opens_inputs || !name)) {
+    config::warn_idle("plan.source", name ? "plan.open_inputs is true"
+                                          : "neither model.from nor model.config is set");
   }
+  if (!name) return take_family_defaults(given, plan);
+  if (assumed && !plan.opens_inputs && stands_in(*assumed, given, named))
+    return take_family_defaults(assumed->beneath(given), plan);
   model::FamilyChoice choice{.base_model_type = named.base_model_type,
                              .block = named.shape.loop.block,
                              .has_fresh_weights = !named.from};
@@ -260,7 +285,8 @@ void open_source(const config::Value& given, const Site& site, Plan& plan) {
   plan.config = read_run_config(given, defaults);
   (named.from ? plan.config.model.from : plan.config.model.config) = source;
   plan.config.text.tokenizer = tokenizer;
-  warn_of_idle_model_keys(defaults, plan);
+  plan.changed = {config::changed_keys(plan.config, defaults)};
+  warn_of_idle_model_keys(plan);
   // For these, `auto` means the source's value.
   config::Keys sizes;
   plan.config.model.shape.describe_common(sizes);
@@ -292,12 +318,12 @@ void settle_model(const config::Value& given, Plan& plan) {
   if (run.train.window) run.train.window->settle(run.train.seq_len.value(), work.shape.ropes);
   work.shape.lora = run.lora.shape();
   if (run.model.from && plan.source) refuse_replaced_parts(plan.source->config(), work.shape);
-  if (work.shape.lora) refuse_lora_misfits(run);
+  if (work.shape.lora) refuse_lora_misfits(plan);
   work.units = model::Decoder::parameters(work.shape);
   warn_of_idle_keys_of_shape(given, plan);
   if (!work.shape.lora) return;
   check_adapters(plan, *work.shape.lora);
-  if (work.shape.experts) {
+  if (work.shape.experts && plan.source) {
     // A resumed run may have a stand-in for its base.
     plan.findings.emplace(kBaseStacksExperts,
                           model::family_named(plan.source.value().config().arch).code.empty());

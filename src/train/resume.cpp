@@ -36,10 +36,6 @@ constexpr std::array<std::string_view, 3> kRunLengths{"train.steps", "train.toke
 constexpr std::array<std::string_view, 5> kPartLengths{"schedule.warmup", "schedule.decay",
                                                        "schedule.cooldown", "schedule.anneal",
                                                        "train.only_steps"};
-/// Choices that suit the memory of a layout.
-constexpr std::array<const char*, 3> kFittedKeys{"train.micro_batch", "train.recompute",
-                                                 "train.loss_chunk"};
-
 bool allows(const std::string& allowed, const std::string& key) {
   if (std::ranges::count(kRunLengths, allowed) > 0 && std::ranges::count(kPartLengths, key) > 0)
     return true;
@@ -78,7 +74,9 @@ struct Change {
 
 std::vector<Change> changes_since(const Checkpoint& checkpoint, const Plan& plan) {
   std::vector<Change> changes;
-  const auto earlier = config::from_json(checkpoint.config, "");
+  auto earlier = config::from_json(checkpoint.config, "");
+  // A checkpoint from before this key had no change, which the null that this adds stands for.
+  earlier["model"]["score_change"];
   RunConfig now = plan.config;
   for (const auto& key : config::Keys::of(now).list()) {
     // A key that the checkpoint lacks is newer than it.
@@ -219,10 +217,10 @@ Plan plan_again(config::Settings settings, const Checkpoint& checkpoint, Site si
       kept[name] = value;
     }
   }
-  // A run that does not say is from when data.valid=auto kept nothing out of 80 chats or fewer.
+  // In a run that does not say, data.valid=auto keeps nothing out of 80 chats or fewer.
   Json findings = checkpoint.findings;
   findings.emplace("fewest_chats", 81);
-  // A tokenizer has not always decided it.
+  // The checkpoint's may differ from the one that the tokenizer would give.
   if (given.model.config) {
     settings.fill_in("model.vocab_size",
                      config::from_json(checkpoint.config.at("model").at("vocab_size"),
@@ -288,7 +286,7 @@ Plan plan_branch(const config::Settings& settings, Checkpoint& checkpoint,
       if (name.starts_with(section)) checkpoint.chosen.erase(name);
     }
   };
-  for (const char* key : kFittedKeys) choose_again(key);
+  for (const auto key : kFittedKeys) choose_again(key);
   if (wanted.resets(Reset::kSchedule)) {
     choose_again("schedule.");
     checkpoint.findings["schedule_start"] = checkpoint.position.step;

@@ -30,10 +30,11 @@ std::string model_line(const Plan& plan) {
                                          shape.experts->router.active, shape.experts->count,
                                          counted(model::active_parameters(shape, plan.work.units)))
                            : "";
+  const auto& from = plan.config.checkpoint.from ? plan.config.checkpoint.from : model.from;
   return fmt::format(
       "model    {}, {} parameters: depth {}, width {}, heads {}, vocabulary {}{}; {}", model.arch,
       counted(params::parameter_count(plan.work.units)), depth, shape.width, shape.heads,
-      shape.vocab, experts, model.from ? "from " + model.from->source : "fresh weights");
+      shape.vocab, experts, from ? "from " + from->source : "fresh weights");
 }
 
 /// Those that differ only in their block's number stand for each other.
@@ -117,10 +118,18 @@ std::string Plan::summary() const {
   std::vector<std::string> lines{model_line(*this)};
   if (!fresh_tensors.empty())
     lines.push_back("fresh    " + wrap_words(kinds_of(fresh_tensors), /*indent=*/9));
-  if (const model::Family& saved = config.model.saved_family(); !saved.code.empty()) {
+  if (const auto& change = config.model.scores.name) {
+    lines.push_back(
+        fmt::format("export   with the score change {}, which only this program loads", *change));
+  } else if (const model::Family& saved = config.model.saved_family(); !saved.code.empty()) {
     lines.push_back(fmt::format(
         "export   as {}, for which transformers has no class: load it with trust_remote_code=True",
         saved.model_type));
+  }
+  if (!opens_inputs) {
+    lines.push_back(
+        fmt::format("inputs   not opened{}; plan.open_inputs=true checks them",
+                    config.plan.source && !source ? ", so the shape is plan.source" : ""));
   }
   if (rows) {
     for (const auto& line : rows->summary()) lines.push_back("data     " + line);

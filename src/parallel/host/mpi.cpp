@@ -8,6 +8,7 @@
 #include <mpi.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <stdexcept>
 
 namespace ingot::parallel {
@@ -17,7 +18,10 @@ void* open_library() {
   // Or UCX takes SIGHUP for itself, and prints a stack trace on a crash.
   ::setenv("UCX_DEBUG_SIGNO", "0", /*replace=*/0);
   ::setenv("UCX_HANDLE_ERRORS", "none", /*replace=*/0);
-  if (void* library = ::dlopen(INGOT_MPI_LIBRARY, RTLD_NOW | RTLD_GLOBAL)) return library;
+  // If it is no longer where the build found it, it is looked for as the linked libraries are.
+  const std::filesystem::path built = INGOT_MPI_LIBRARY;
+  const auto path = std::filesystem::exists(built) ? built : built.filename();
+  if (void* library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL)) return library;
   throw std::runtime_error(fmt::format("cannot load Open MPI: {}", ::dlerror()));
 }
 

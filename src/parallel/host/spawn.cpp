@@ -41,12 +41,6 @@ constexpr std::array<std::pair<const char*, const char*>, 9> kLocalSettings{{
     {"OMPI_MCA_mpi_yield_when_idle", "0"},
 }};
 
-std::string own_program(const std::string& name) {
-  std::error_code unknown;
-  const auto path = fs::read_symlink("/proc/self/exe", unknown);
-  return fs::exists(path, unknown) ? path.string() : name;
-}
-
 pid_t spawn(std::vector<std::string> words, std::vector<std::string> more_variables,
             const fs::path& folder) {
   const auto pointers_to = [](std::vector<std::string>& texts) {
@@ -79,9 +73,18 @@ pid_t spawn(std::vector<std::string> words, std::vector<std::string> more_variab
   return pid;
 }
 
+/// Where the build found it, or else beside the program, or else on PATH.
+std::string find_mpirun(const fs::path& program) {
+  for (const fs::path& path : {fs::path(INGOT_MPIRUN), program.parent_path() / "mpirun"}) {
+    std::error_code unknown;
+    if (path.is_absolute() && fs::exists(path, unknown)) return path.string();
+  }
+  return "mpirun";
+}
+
 pid_t spawn_mpirun(const LocalJob& job, const fs::path& folder) {
   for (const auto& [name, value] : kLocalSettings) ::setenv(name, value, /*replace=*/0);
-  std::vector<std::string> words{fs::exists(INGOT_MPIRUN) ? INGOT_MPIRUN : "mpirun",
+  std::vector<std::string> words{find_mpirun(own_program(job.arguments.front())),
                                  "-n",
                                  std::to_string(job.ranks),
                                  "--bind-to",
@@ -97,6 +100,12 @@ pid_t spawn_mpirun(const LocalJob& job, const fs::path& folder) {
 }
 
 }  // namespace
+
+std::string own_program(const std::string& name) {
+  std::error_code unknown;
+  const auto path = fs::read_symlink("/proc/self/exe", unknown);
+  return fs::exists(path, unknown) ? path.string() : name;
+}
 
 std::vector<pid_t> spawn_ranks(const LocalJob& job, const fs::path& folder) {
   forget_launcher();

@@ -8,9 +8,9 @@ namespace ingot::test {
 namespace {
 
 /// A folder includes only those before it. docs/architecture.md says what each is for.
-constexpr std::array<std::string_view, 16> kLayers{
-    "base",  "config", "hub",   "text",  "data",  "parallel", "params", "ops",
-    "model", "optim",  "infer", "tasks", "adapt", "report",   "train",  "cli"};
+constexpr std::array<std::string_view, 19> kLayers{
+    "base",  "config", "hub",   "text",  "data",  "parallel", "ingot", "extend", "params", "ops",
+    "model", "optim",  "infer", "tasks", "adapt", "report",   "sweep", "train",  "cli"};
 
 auto layer_of(const fs::path& relative) {
   return std::ranges::find(kLayers, relative.begin()->string());
@@ -41,6 +41,14 @@ TEST(Layers, AFolderIncludesOnlyThoseBeforeIt) {
     EXPECT_TRUE(!quoted || layer_of(header) <= layer_of(file)) << file << " includes " << header;
   });
   EXPECT_GT(includes, 100);
+}
+
+TEST(Layers, ThePublicHeaderIncludesNoOther) {
+  for_each_include([](const fs::path& file, const std::string& header, bool quoted) {
+    if (file.parent_path() != "ingot") return;
+    const bool is_standard = header.find_first_of("./") == std::string::npos;
+    EXPECT_TRUE(!quoted && (is_standard || header.starts_with("ATen/"))) << header;
+  });
 }
 
 TEST(Layers, LibTorchStaysOutOfTheLowLayersAndTheKernels) {
