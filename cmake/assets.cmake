@@ -1,27 +1,38 @@
-# Builds the files of src/LAYER/assets into the program, as LAYER::asset, which HEADER declares.
-# Included, it defines a function that sets RESULT to a generated source; run as a script, it
-# writes that source.
+# Builds text files into the program, as ingot::LAYER::assets(): see src/base/assets.h.
+# Included, it defines a function that makes such a source; run as a script, it writes that source.
 
 if(CMAKE_SCRIPT_MODE_FILE)
-  set(source "#include \"${HEADER}\"\n\n#include <stdexcept>\n\n")
-  string(APPEND source "std::string_view ingot::${LAYER}::asset(std::string_view name) {\n")
+  set(source "#include \"base/assets.h\"\n\nnamespace ingot::${LAYER} {\n\nAssets assets() {\n")
+  string(APPEND source "  using namespace std::string_view_literals;\n")
+  string(APPEND source "  static constexpr Asset kFiles[] = {\n")
   foreach(name ${FILES})
     file(READ "${ROOT}/${name}" text)
-    string(APPEND source "  if (name == \"${name}\") return R\"asset(${text})asset\";\n")
+    string(APPEND source "{R\"asset(${name})asset\"sv, R\"asset(${text})asset\"sv},\n")
   endforeach()
-  file(WRITE "${OUTPUT}" "${source}  throw std::logic_error(\"no such asset\");\n}\n")
+  file(WRITE "${OUTPUT}" "${source}  };\n  return kFiles;\n}\n\n}\n")
   return()
 endif()
 
-function(ingot_assets result layer header)
-  set(folder ${PROJECT_SOURCE_DIR}/src/${layer}/assets)
-  file(GLOB names CONFIGURE_DEPENDS RELATIVE ${folder} ${folder}/*.*)
-  list(TRANSFORM names PREPEND ${folder}/ OUTPUT_VARIABLE files)
+# Sets `result` to the source with the files of `folder` that match the further arguments. A pattern
+# that names a folder also matches in those below it.
+function(ingot_assets result layer folder)
+  cmake_path(APPEND PROJECT_SOURCE_DIR ${folder} OUTPUT_VARIABLE root)
+  set(names)
+  foreach(pattern ${ARGN})
+    set(search GLOB)
+    if(pattern MATCHES "/")
+      set(search GLOB_RECURSE)
+    endif()
+    file(${search} found CONFIGURE_DEPENDS RELATIVE ${root} ${root}/${pattern})
+    list(APPEND names ${found})
+  endforeach()
+  list(SORT names)
+  list(TRANSFORM names PREPEND ${root}/ OUTPUT_VARIABLE files)
   set(source ${PROJECT_BINARY_DIR}/generated/${layer}_assets.cpp)
   add_custom_command(
     OUTPUT ${source}
-    COMMAND ${CMAKE_COMMAND} "-DROOT=${folder}" "-DFILES=${names}" -DLAYER=${layer}
-      -DHEADER=${header} "-DOUTPUT=${source}" -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
+    COMMAND ${CMAKE_COMMAND} "-DROOT=${root}" "-DFILES=${names}" -DLAYER=${layer}
+      "-DOUTPUT=${source}" -P ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
     DEPENDS ${files} ${CMAKE_CURRENT_FUNCTION_LIST_FILE}
     VERBATIM)
   set(${result} ${source} PARENT_SCOPE)

@@ -1,8 +1,8 @@
-# A small ExoFormer with the paper's optimizer, in under two minutes on two cores:
+# A small Dynamic E-ExoFormer, with the paper's optimizer.
 #
-#   ./ingot train recipes/exoformer.yaml data.train=tinyshakespeare.txt
-#
-# Its baseline adds model.anchor=none model.attention_gate=false. docs/exoformer.md compares them.
+#   ingot train exoformer
+#   ingot sweep exoformer-baseline exoformer --baseline exoformer-baseline --vary seed=0,1,2 \
+#     --out runs/anchors
 out: runs/exoformer
 tokenizer: bytes
 model:
@@ -11,6 +11,7 @@ model:
   num_hidden_layers: 6
   num_attention_heads: 3
 data:
+  train: builtin:text
   valid: 0.1
 train:
   steps: 600

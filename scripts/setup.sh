@@ -182,7 +182,7 @@ job_count() {
 find_sources() (
   cd "$root"
   local path paths=()
-  for path in CMakeLists.txt README.md cmake docs src; do
+  for path in CMakeLists.txt README.md cmake docs recipes src; do
     [ ! -e "$path" ] || paths+=("$path")
   done
   find -L "${paths[@]}" -name '.*' -prune -o -type f ! -name '*~' "$@"

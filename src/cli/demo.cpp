@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "base/console.h"
-#include "cli/demo_text.h"
 #include "cli/run_command.h"
+#include "data/built_in.h"
 #include "infer/generate.h"
 #include "infer/trained_model.h"
 #include "train/run.h"
@@ -33,9 +33,7 @@ fs::path write_text(const fs::path& out) {
   folder.claim();
   auto file = out / "demo.jsonl";
   if (fs::exists(file)) return file;
-  std::string rows;
-  for (const auto document : demo_documents()) rows += json_line({{"text", document}});
-  write_file_atomically(file, rows);
+  write_file_atomically(file, data::built_in_rows("builtin:text"));
   return file;
 }
 

@@ -18,7 +18,7 @@ class PlanRun final : public RunCommand {
   std::vector<Option> options() override {
     return {
         {"--json", "Print one JSON object.", &json_},
-        ranks_.option("Plan for this many ranks. Default: parallel.replicate x parallel.shard."),
+        ranks_.option("Plan for this many ranks. Default: as many as the parallel keys ask for."),
         {"--device-memory",
          "Plan for a GPU of this size for each rank, such as 80GB, rather than for this machine.",
          &memory_, "SIZE"}};
@@ -29,6 +29,7 @@ class PlanRun final : public RunCommand {
     site.seat = {.on_host = site.ranks, .on_cores = site.ranks};
     site.device_bytes = device_bytes();
     site.fetches_weights = false;
+    site.only_sizes = true;
     const auto plan = train::make_plan(settings, Json::object(), site);
     const auto facts = describe(plan);
     console::print(json_ ? json_line(facts) : as_text(plan, facts));

@@ -6,17 +6,32 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "params/split.h"
 #include "train/layouts.h"
 
 namespace ingot::cli {
 namespace {
+
+const char* short_type_name(at::ScalarType type) { return type == at::kFloat ? "fp32" : "bf16"; }
+
+/// How a weight is kept, and how it lies on the ranks.
+Json describe_storage(const params::ParameterSpec& spec, const train::Plan& plan) {
+  const parallel::Mesh mesh = params::mesh_for(spec.kind, plan.mesh());
+  const bool is_split = mesh.tensor > 1 && !spec.split.sections.empty();
+  return {
+      {"type", short_type_name(spec.kind == params::Kind::kStatistic ? at::kFloat
+                                                                     : plan.runtime.weight_type)},
+      {"shards", mesh.pieces()},
+      {"split_axis", is_split ? Json(spec.split.axis) : Json()},
+      {"expert_member", mesh.expert > 1 ? Json(params::member_with(spec, mesh)) : Json()}};
+}
 
 Json describe_state(const optim::Subject& subject, size_t member, at::ScalarType weight_type) {
   Json states = Json::array();
   const auto add = [&](const optim::StateSpec& state, const Json& owner) {
     states.push_back({{"name", state.name},
                       {"shape", state.shape},
-                      {"type", optim::type_of(state, weight_type) == at::kFloat ? "fp32" : "bf16"},
+                      {"type", short_type_name(optim::type_of(state, weight_type))},
                       {"owner", owner}});
   };
   for (const auto& state : subject.member_state(member, weight_type)) add(state, nullptr);
@@ -47,6 +62,7 @@ Json describe_tensors(const train::Plan& plan) {
                {"parameters", spec.kind == params::Kind::kStatistic ? 0 : spec.size()},
                {"frozen", !spec.is_trained(plan.phases.front().frozen)},
                {"optimizer", nullptr}});
+      tensor.update(describe_storage(spec, plan));
       if (training.contains(spec.name)) tensor.update(training[spec.name]);
     }
   }
@@ -178,6 +194,7 @@ Json describe(const train::Plan& plan) {
       {"layouts", describe_layouts(train::fitting_layouts(plan), plan.work)},
       {"other_layouts", describe_layouts(train::other_layouts(plan), plan.work)},
       {"tensors", describe_tensors(plan)},
+      {"opened_inputs", plan.opens_inputs},
       {"chosen", plan.chosen},
       {"config", config::to_json(plan.resolved())},
   };

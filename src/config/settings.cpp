@@ -8,12 +8,14 @@
 #include <utility>
 
 #include "base/unicode.h"
+#include "config/recipes.h"
 #include "config/types.h"
 
 namespace ingot::config {
 namespace {
 
 constexpr std::string_view kCommandLine = "command line";
+constexpr const char* kExtends = "extends";
 
 /// Aliases can make a short file describe an endless or enormous value.
 constexpr int kDeepest = 32;
@@ -134,23 +136,77 @@ void Settings::add_arguments(const std::vector<std::string>& arguments) {
   }
 }
 
+struct Settings::RunFile {
+  fs::path name;
+  const Recipe* recipe = nullptr;
+  const RunFile* extended_by = nullptr;
+
+  /// The file at `path` if there is one, or else the recipe that `word` names.
+  static RunFile find(const fs::path& path, const std::string& word, Problem where) {
+    std::error_code ignored;
+    const bool exists = fs::exists(fs::symlink_status(path, ignored));
+    if (exists && !fs::is_directory(path, ignored)) return {path};
+    if (const Recipe* recipe = find_recipe(word)) return {word, recipe};
+    const bool is_path = word.find_first_of("./") != std::string::npos;
+    // Reading it will say what is wrong.
+    if (exists || (is_path && nearest_recipe(word).empty())) return {path};
+    where.cause = where.key.empty() ? "no such file or recipe" : "no such file or recipe: " + word;
+    where.fix = fix_for_unknown_recipe(word);
+    throw InputError(std::move(where));
+  }
+
+  /// The file or recipe that an item of this one's `extends` names. A recipe extends only recipes.
+  RunFile base(const Value& item) const {
+    Problem where{.place = item.origin.place, .key = kExtends};
+    if (item.kind != Value::Kind::kScalar || item.text.empty()) {
+      where.cause = fmt::format("{:.200} is not a file or a recipe", to_inline_yaml(item));
+      where.fix = "give a path or a name, or a list of those";
+      throw InputError(std::move(where));
+    }
+    RunFile found = find(recipe != nullptr ? fs::path() : Codec<fs::path>::read(item, kExtends),
+                         item.text, where);
+    found.extended_by = this;
+    for (const RunFile* later = this; later != nullptr; later = later->extended_by) {
+      std::error_code ignored;
+      if (later->recipe != found.recipe ||
+          (found.recipe == nullptr && !fs::equivalent(later->name, found.name, ignored)))
+        continue;
+      where.cause = fmt::format("{} would extend itself", item.text);
+      where.fix = "remove it here, or rename the file";
+      throw InputError(std::move(where));
+    }
+    return found;
+  }
+};
+
 void Settings::add_file(const fs::path& file) {
+  add(RunFile::find(file, file.string(), {.place = file.string()}));
+}
+
+void Settings::add(const RunFile& file) {
   const auto hint =
       std::string("if this is data, put data.train= or --data before it, and quote a glob");
-  Converter converter(file, count_);
-  auto text = read_text_file(file);
+  Converter converter(file.name, count_);
+  auto text = file.recipe != nullptr ? std::string(file.recipe->text) : read_text_file(file.name);
   std::ranges::replace(text, '\r', '\n');  // YAML ends a line at a lone CR too
   try {
-    for (const auto& document : YAML::LoadAll(text)) {
+    for (auto& document : YAML::LoadAll(text)) {
       if (!document.IsMap() && !document.IsNull()) {
-        throw InputError({.place = file.string(),
+        throw InputError({.place = file.name.string(),
                           .cause = "this is not a run file, which is a YAML map of keys",
                           .fix = "write lines such as `seed: 1`; " + hint});
+      }
+      if (const auto node = std::as_const(document)[kExtends]) {
+        const Value bases = converter.convert(node, node.Mark());
+        for (const Value& item :
+             bases.kind == Value::Kind::kList ? bases.items : std::vector{bases})
+          add(file.base(item));
+        document.remove(kExtends);
       }
       merge(root_, converter.convert(document, document.Mark()), 0);
     }
   } catch (const YAML::Exception& error) {
-    const bool is_yaml = file.extension() == ".yaml" || file.extension() == ".yml";
+    const bool is_yaml = file.name.extension() == ".yaml" || file.name.extension() == ".yml";
     throw InputError({
         .place = converter.place(error.mark),
         .cause = fmt::format("not valid YAML: {}", error.msg),

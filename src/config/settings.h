@@ -19,6 +19,7 @@ class Settings {
  public:
   /// Each argument is a run file or `key=value`.
   void add_arguments(const std::vector<std::string>& arguments);
+  /// A file, or else the name of a recipe that is built in. What it `extends` goes in before it.
   void add_file(const fs::path& file);
   void add_override(std::string_view assignment);
   /// Sets a key unless the user has given it a value other than auto. Says whether it did.
@@ -30,6 +31,10 @@ class Settings {
   InputError locate(const InputError& error) const;
 
  private:
+  struct RunFile;
+
+  void add(const RunFile& file);
+
   Value root_ = Value::map();
   int64_t count_ = 0;
 };

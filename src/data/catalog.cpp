@@ -7,6 +7,7 @@
 
 #include "base/console.h"
 #include "base/error.h"
+#include "data/built_in.h"
 #include "data/paths.h"
 #include "data/windows.h"
 
@@ -45,11 +46,12 @@ void require_one_kind(const std::vector<InputFile>& files, const std::string& ke
   }
 }
 
-/// A source that names any field of its own is not read by the run's two columns.
+/// A source that names any field of its own is not read by the run's two columns, nor as chats
+/// if it names only its text.
 DataConfig with_fields(DataConfig config, const OwnFields& own) {
   if (own != OwnFields()) {
     config.text_field = own.text_field.value_or(config.text_field);
-    config.messages_field = own.messages_field.value_or(config.messages_field);
+    if (own.messages_field || own.text_field) config.messages_field = own.messages_field;
     config.prompt_field = own.prompt_field;
     config.response_field = own.response_field;
   }
@@ -69,6 +71,8 @@ std::vector<SourceFiles> list(Sources& sources, const DataConfig& config, bool t
         for (auto& file : list_remote(place, remote, pins).files) {
           files.emplace_back(std::move(file), remote);
         }
+      } else if (names_built_in(place.address)) {
+        files.emplace_back(place.address + ".jsonl", built_in_rows(place.address));
       } else {
         for (auto& path : expand_paths(place.address, trains ? "train" : "")) {
           files.emplace_back(std::move(path));

@@ -38,6 +38,9 @@ InputFile::InputFile(std::string path) : name_(std::move(path)) {
   copy_ = temporary_file(pipe.bytes());
 }
 
+InputFile::InputFile(std::string name, std::string_view content)
+    : name_(std::move(name)), size_(std::ssize(content)), copy_(temporary_file(content)) {}
+
 InputFile::InputFile(hub::RemoteFile file, const hub::Remote& remote)
     : name_(file.name),
       size_(file.size),

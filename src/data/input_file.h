@@ -15,6 +15,8 @@ class InputFile {
  public:
   /// A pipe is read to its end, and kept in a temporary file.
   explicit InputFile(std::string path);
+  /// So is this content.
+  InputFile(std::string name, std::string_view content);
   /// Downloads the file at once if the server does not tell its size.
   InputFile(hub::RemoteFile file, const hub::Remote& remote);
 
@@ -40,7 +42,7 @@ class InputFile {
   std::string name_;
   int64_t size_ = 0;
   std::shared_ptr<const Download> download_;
-  hub::Lease copy_;  // of a pipe
+  hub::Lease copy_;  // of a pipe, or of given content
 };
 
 int64_t total_size(std::span<const InputFile> files);

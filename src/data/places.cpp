@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "data/built_in.h"
 #include "hub/remote.h"
 
 namespace ingot::data {
@@ -24,6 +25,7 @@ Sources Sources::of(const std::vector<std::string>& addresses) {
 
 std::string short_name(const Sources& sources) {
   const std::string& address = sources.items.at(0).places.at(0).address;
+  if (names_built_in(address)) return address.substr(kBuiltInPrefix.size());
   const fs::path path =
       hub::is_remote(address) ? fs::path(hub::redacted(address)) : absolute_path(address);
   std::string name = path.stem().string();
@@ -63,8 +65,8 @@ struct Entry {
 
 SourcePlaces read_item(const Value& value, const std::string& key) {
   if (value.kind != Value::Kind::kMap) {
-    return {
-        {{hub::is_remote(value.text) ? value.text : Codec<fs::path>::read(value, key).string()}}};
+    if (hub::is_remote(value.text) || data::names_built_in(value.text)) return {{{value.text}}};
+    return {{{Codec<fs::path>::read(value, key).string()}}};
   }
   const auto entry = Codec<Entry>::read(value, key);
   if (entry.dataset && !entry.path) {
@@ -86,6 +88,7 @@ SourcePlaces read_item(const Value& value, const std::string& key) {
 }
 
 Value write_place(const Place& place) {
+  if (data::names_built_in(place.address) && !place.split) return Value::string(place.address);
   if (!place.split) {
     return hub::is_remote(place.address) ? Value::string(hub::redacted(place.address))
                                          : Codec<fs::path>::write(place.address);

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <filesystem>
-#include <string_view>
 
+#include "base/assets.h"
 #include "base/json.h"
 
 // The Python files with which `transformers` loads a model that it has no class for.
@@ -16,7 +16,7 @@ void write_model_code(const std::filesystem::path& folder, Json& config);
 void carry_published_code(const std::filesystem::path& source, const std::filesystem::path& folder,
                           Json& config);
 
-/// The text of a file in model/assets/. The build generates the definition.
-std::string_view asset(std::string_view name);
+/// The files of model/assets/.
+Assets assets();
 
 }  // namespace ingot::model

@@ -1,10 +1,12 @@
 #pragma once
 
-#include <string_view>
+#include "base/assets.h"
 
 namespace ingot::report {
 
-/// The text of a file in report/assets/. The build generates the definition.
-std::string_view asset(std::string_view name);
+/// The files of report/assets/.
+Assets assets();
+
+inline std::string_view asset(std::string_view name) { return text_of_asset(assets(), name); }
 
 }  // namespace ingot::report

@@ -9,11 +9,11 @@
 #include "base/console.h"
 #include "base/error.h"
 #include "base/units.h"
-#include "config/changes.h"
 #include "data/catalog.h"
 #include "model/layout.h"
 #include "parallel/world.h"
 #include "train/defaults.h"
+#include "train/idle_run_keys.h"
 #include "train/model_plan.h"
 #include "train/validator.h"
 
@@ -64,6 +64,39 @@ void open_data(const data::Catalog& catalog, Plan& plan) {
   if (!vocab_size) vocab_size = plan.dataset->largest_id() + 1;
 }
 
+void open_inputs(const config::Value& given, bool tokenizer_named, Plan& plan) {
+  RunConfig& run = plan.config;
+  // A repeat of the run is to be planned from the same inputs.
+  run.plan = {};
+  int64_t& fewest_chats = run.data.valid.fewest_chats;
+  fewest_chats = plan.findings.value("fewest_chats", fewest_chats);
+  plan.findings["fewest_chats"] = fewest_chats;
+  const data::Catalog catalog(run.data, plan.findings.value("revisions", Json::object()));
+  run.data = catalog.config;
+  plan.findings["revisions"] = catalog.pins;
+  choose_tokenizer(catalog, plan);
+  plan.has_source_tokens = has_source_tokens(plan, tokenizer_named);
+  if (run.model.config && tokenizer_named) follow_tokenizer(given, plan);
+  open_data(catalog, plan);
+}
+
+/// These would otherwise be chosen for the inputs.
+void require_sizes(const RunConfig& run) {
+  const model::ShapeConfig& shape = run.model.shape;
+  for (const auto& [key, is_given] :
+       {std::pair{"model.vocab_size", shape.vocab_size.has_value()},
+        {"model.hidden_size", shape.hidden_size.has_value()},
+        {"model.num_hidden_layers", shape.num_hidden_layers || run.model.is_recurrent()},
+        {"train.seq_len", run.train.seq_len.has_value()},
+        {"train.batch_size", run.train.batch_size.has_value()},
+        {"train.steps", run.train.steps || run.train.tokens}}) {
+    if (is_given) continue;
+    throw InputError({.key = key,
+                      .cause = "it would follow from the inputs, but plan.open_inputs is false",
+                      .fix = "give it, or set plan.open_inputs=true"});
+  }
+}
+
 /// Counting the rows of a stream reads all of it, so the count is kept with what it depends on.
 int64_t exact_rows_per_epoch(Plan& plan) {
   const auto basis =
@@ -91,25 +124,6 @@ void check_keys_agree(const Plan& plan) {
   }
 }
 
-void warn_of_idle_keys(const RunConfig& run, int64_t ranks) {
-  const parallel::Mesh mesh = run.parallel.mesh(ranks);
-  run.parallel.warn_of_idle_keys(mesh);
-  if (run.train.batch_size < mesh.data_ranks()) {
-    console::warn(fmt::format("train.batch_size is {}, so {} of the {} ranks get no row",
-                              *run.train.batch_size, ranks - *run.train.batch_size * mesh.tensor,
-                              ranks));
-  }
-  for (const auto& key : config::changed_keys(run.profile)) {
-    if (run.profile.every == 0 && key != "memory") {
-      config::warn_idle("profile." + key, "profile.every is 0");
-    }
-  }
-  if (run.checkpoint.time_limit.has_value() && !*run.checkpoint.time_limit &&
-      run.checkpoint.time_margin.seconds != CheckpointConfig().time_margin.seconds) {
-    config::warn_idle("checkpoint.time_margin", "there is no time limit");
-  }
-}
-
 void settle_schedule(Plan& plan) {
   const int64_t length = std::max<int64_t>(plan.steps() - plan.schedule_start(), 1);
   plan.config.schedule.settle(length);
@@ -133,7 +147,7 @@ void settle_training(Plan& plan) {
     std::ranges::copy_if(unit, std::back_inserter(trained),
                          [&](const auto& spec) { return spec.is_trained(work.frozen); });
   }
-  if (work.shape.lora) {
+  if (work.shape.lora && plan.source) {
     plan.findings[kAdapterBase] = plan.source.value().name();
     Json& names = plan.findings[kTrainedBesideAdapters] = Json::array();
     for (const auto& spec : trained) {
@@ -179,22 +193,18 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
             .imagined = site.device_bytes.has_value(),
             .findings = findings};
   plan.config.parallel.mesh(site.ranks);
+  plan.opens_inputs = plan.config.plan.open_inputs || !site.only_sizes;
   open_source(settings.root(), site, plan);
   RunConfig& run = plan.config;
   const auto before = plan.resolved();
   const bool length_given = run.train.tokens || run.train.epochs;
   plan.runtime =
       plan.imagined ? run.runtime.imagine(*site.device_bytes) : run.runtime.start(site.seat);
-  int64_t& fewest_chats = run.data.valid.fewest_chats;
-  plan.findings["fewest_chats"] = fewest_chats = findings.value("fewest_chats", fewest_chats);
-  const data::Catalog catalog(run.data, findings.value("revisions", Json::object()));
-  run.data = catalog.config;
-  plan.findings["revisions"] = catalog.pins;
-  choose_tokenizer(catalog, plan);
-  const bool tokenizer_named = !before.find("tokenizer")->is("auto");
-  plan.has_source_tokens = has_source_tokens(plan, tokenizer_named);
-  if (run.model.config && tokenizer_named) follow_tokenizer(settings.root(), plan);
-  open_data(catalog, plan);
+  if (plan.opens_inputs) {
+    open_inputs(settings.root(), !before.find("tokenizer")->is("auto"), plan);
+  } else {
+    require_sizes(run);
+  }
 
   DataSize data = plan.dataset ? DataSize(plan.dataset->train_tokens()) : std::nullopt;
   choose_shape(run, data, plan.dataset ? plan.dataset->usual_seq_len() : 0);
@@ -203,7 +213,7 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
   settle_model(settings.root(), plan);
   model::check_layout(work.shape, plan.mesh());
   // Weights that are here are checked at once, and others are fetched last.
-  const bool uses_weights = run.model.from && site.uses_source_weights;
+  const bool uses_weights = run.model.from && plan.source && site.uses_source_weights;
   const bool has_weights = uses_weights && plan.source.value().has_fetched_weights();
   if (has_weights) check_source_weights(plan);
 
@@ -221,7 +231,7 @@ Plan make_plan(const config::Settings& settings, const Json& findings, const Sit
   settle_curricula(plan);
   check_keys_agree(plan);
   settle_training(plan);
-  warn_of_idle_keys(run, site.ranks);
+  warn_of_idle_run_keys(plan, /*is_new=*/findings.empty());
   plan.memory = fit_memory(run, work);
   const bool fp32 = plan.runtime.compute_type == at::kFloat;
   run.checkpoint.export_dtype =

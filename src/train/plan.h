@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.h"
+#include "config/changes.h"
 #include "config/settings.h"
 #include "data/loader.h"
 #include "model/cost.h"
@@ -27,8 +28,10 @@ inline constexpr const char* kTrainedBesideAdapters = "trained_beside_adapters";
 struct Plan {
   RunConfig config;
   Json chosen = Json::object();  // by full key, the values that ingot picked
+  config::ChangedKeys changed;   // from the defaults of the model's family or source
   ops::Runtime runtime;
-  bool imagined = false;  // the device is not this machine's, and cannot run anything
+  bool imagined = false;     // the device is not this machine's, and cannot run anything
+  bool opens_inputs = true;  // if not, there is no tokenizer, data or task, and maybe no source
   Workload work;
   std::vector<Phase> phases;
   MemoryEstimate memory;
@@ -68,6 +71,7 @@ struct Plan {
   std::vector<int64_t> kept_steps() const {
     return findings.value("kept_steps", std::vector<int64_t>());
   }
+  bool keeps(int64_t step) const { return std::ranges::count(kept_steps(), step) > 0; }
   /// Of training on one token in that step, at the depth that is to be expected.
   model::TokenFlops token_flops(int64_t step) const;
   /// What the last step spends on a token besides, to count the experts' tokens ahead.
@@ -90,6 +94,7 @@ struct Site {
   bool fetches_weights = true;         // of a model on the hub
   bool uses_source_weights = true;     // not if a checkpoint's replace them
   std::optional<fs::path> stand_in;    // model files in place of a local source that is gone
+  bool only_sizes = false;             // nothing is to be done but that, so the keys of `plan` hold
 
   /// That of this process.
   static Site here();

@@ -55,8 +55,7 @@ void LogConfig::describe(config::Keys& key) {
       .incidental();
   key("peak_flops", peak_flops,
       "The FLOP/s of one rank that mfu is a share of; auto is a known GPU's bf16 peak, or measures "
-      "a large "
-      "product.")
+      "a large product.")
       .above(0)
       .incidental();
   loggers.describe(key);
@@ -97,6 +96,7 @@ void RunConfig::describe(config::Keys& key) {
   key.section("eval", eval);
   key.section("log", log);
   key.section("profile", profile);
+  key.section("plan", plan);
 }
 
 fs::path RunConfig::folder() const {

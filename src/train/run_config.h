@@ -19,9 +19,15 @@
 #include "parallel/parallel_config.h"
 #include "report/monitor.h"
 #include "train/checkpoint_config.h"
+#include "train/plan_config.h"
 #include "train/validation_config.h"
 
 namespace ingot::train {
+
+/// The keys that are chosen to suit a rank's memory. They change neither the result nor the
+/// collectives.
+inline constexpr std::array<std::string_view, 3> kFittedKeys{"train.micro_batch", "train.recompute",
+                                                             "train.loss_chunk"};
 
 struct TrainConfig {
   config::Auto<int64_t> steps;
@@ -88,6 +94,7 @@ struct RunConfig {
   ValidationConfig eval;
   LogConfig log;
   ProfileConfig profile;
+  PlanConfig plan;
 
   void describe(config::Keys& key);
 

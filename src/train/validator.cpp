@@ -52,8 +52,7 @@ class Validator final : public Observer {
       : plan_(&plan), interval_(plan.config.eval.every.value().steps(plan.steps())) {}
 
   void after_step(StepEvent& event) override {
-    const bool kept = std::ranges::count(plan_->kept_steps(), event.step()) > 0;
-    if (!event.last && !kept && !event.due(interval_)) return;
+    if (!event.last && !plan_->keeps(event.step()) && !event.due(interval_)) return;
     Json metrics = validate(*plan_, event.trainer);
     if (metrics.contains("tasks") && parallel::world().leads()) add_bests(metrics["tasks"]);
     announce_validation(event.step(), metrics);
@@ -112,6 +111,7 @@ void open_validation(Plan& plan) {
   auto& window = run.eval.scoring.seq_len;
   window = window.value_or(run.train.seq_len.value());
   check_window_fits(plan.work.shape, *window);
+  if (!plan.opens_inputs) return;
   if (plan.dataset) {
     plan.validation = ValidationSet(*plan.dataset, plan.tokenizer.get(), run.eval.scoring);
     plan.train_sample = ValidationSet(plan.rows.value(), run.eval.train_rows, run.seed);

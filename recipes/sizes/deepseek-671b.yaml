@@ -1,0 +1,29 @@
+# DeepSeek-V3, without the 14B that predict a further token.
+model:
+  arch: deepseek_v3
+  vocab_size: 129280
+  hidden_size: 7168
+  intermediate_size: 18432
+  num_hidden_layers: 61
+  num_attention_heads: 128
+  num_key_value_heads: auto
+  head_dim: auto
+  max_position_embeddings: auto
+  tie_word_embeddings: false
+  rms_norm_eps: 1e-6
+  rope_theta: 10000
+  kv_lora_rank: 512
+  q_lora_rank: 1536
+  qk_nope_head_dim: 128
+  qk_rope_head_dim: 64
+  v_head_dim: 128
+  num_experts: 256
+  num_experts_per_tok: 8
+  moe_intermediate_size: 2048
+  n_shared_experts: 1
+  first_k_dense_replace: 3
+  scoring_func: sigmoid
+  norm_topk_prob: true
+  routed_scaling_factor: 2.5
+  n_group: 8
+  topk_group: 4

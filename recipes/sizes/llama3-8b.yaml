@@ -1,0 +1,14 @@
+# Llama 3 8B.
+model:
+  arch: llama
+  vocab_size: 128256
+  hidden_size: 4096
+  intermediate_size: 14336
+  num_hidden_layers: 32
+  num_attention_heads: 32
+  num_key_value_heads: 8
+  head_dim: 128
+  max_position_embeddings: 8192
+  tie_word_embeddings: false
+  rms_norm_eps: 1e-5
+  rope_theta: 500000
