@@ -6,6 +6,7 @@
 #include "base/output_folder.h"
 #include "cli/command.h"
 #include "cli/new_folder.h"
+#include "config/changes.h"
 
 namespace ingot::cli {
 namespace {
@@ -39,6 +40,9 @@ class Export final : public Command {
     const auto checkpoint = train::find_checkpoint(run_.value(), step);
     OutputFolder staged(out);
     if (adapter_) {
+      const char* reason = "it is for whole models, not for --adapter";
+      if (config_.type) config::warn_idle("checkpoint.export_dtype", reason);
+      if (config_.shard_size) config::warn_idle("checkpoint.export_shard_size", reason);
       train::export_adapter(checkpoint, staged.path());
     } else {
       train::export_checkpoint(checkpoint, staged.path(), config_);

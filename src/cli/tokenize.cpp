@@ -25,7 +25,6 @@ class Tokenize final : public TokenizingCommand {
     keys().read(settings.root());
     const auto tokenizer = load_tokenizer();
     data_.train = data::Sources::of({file_.value()});
-    data_.loss_on = data::LossOn::kAll;  // a chat's ids need no answer to be found
     data::print_tokens(data::Catalog(data_), tokenizer, console::print);
     return kDone;
   }

@@ -11,6 +11,7 @@
 #include "cli/command.h"
 #include "data/catalog.h"
 #include "data/chat_contents.h"
+#include "data/idle_keys.h"
 #include "data/walk.h"
 #include "text/bpe_trainer.h"
 #include "text/pipeline.h"
@@ -106,6 +107,7 @@ class TokenizerTrain final : public Command {
     text::BpeTrainer trainer(size, specials_);
     data_.train = data::Sources::of(files_);
     const data::Catalog catalog(data_);
+    data::warn_of_idle_corpus_keys(catalog);
     const fs::path folder = config::expand_home(out_.value_or(""));
     claim_folder(folder);
 

@@ -33,7 +33,8 @@ void DataConfig::describe(config::Keys& key) {
 
 void DataConfig::describe_files(config::Keys& key, const std::string& prefix) {
   key(prefix + "text_field", text_field, "The field or column that holds a row's text.");
-  key(prefix + "messages_field", messages_field, "The field or column that holds a chat.");
+  key(prefix + "messages_field", messages_field,
+      "The field or column that holds a chat; null reads the text of a row that has both.");
   key(prefix + "prompt_field", prompt_field,
       "With response_field, makes a chat of two columns: this is the user's turn.");
   key(prefix + "response_field", response_field, "The assistant's turn of such a chat.");

@@ -36,7 +36,7 @@ struct DataConfig {
   Validation valid;
 
   std::string text_field = "text";
-  std::string messages_field = "messages";
+  std::optional<std::string> messages_field = "messages";
   std::optional<std::string> prompt_field;
   std::optional<std::string> response_field;
   std::optional<std::string> system;

@@ -9,9 +9,9 @@
 #include "base/error.h"
 #include "data/catalog.h"
 #include "data/hold_out.h"
-#include "data/idle_keys.h"
 #include "data/paths.h"
 #include "data/record_source.h"
+#include "hub/retry.h"
 
 namespace ingot::data {
 namespace {
@@ -72,25 +72,15 @@ Dataset::Dataset(const Catalog& catalog, std::shared_ptr<const text::Tokenizer> 
     open_train(listed, catalog.config.valid);
     const Source& source = *train_.back().source;
     if (source.facts().longest_run < 2) source.refuse_too_little(1, "to train on", "data.train");
+    uses_.emplace_back(listed, source.facts(), SourceUse::Reach::kTrained);
   }
   chat_style_ = common_chat_style(train_);
-
-  std::vector<Source::Kind> kinds;
-  for (const auto& [source, weight] : train_) kinds.push_back(source->facts().kind);
-  for (const auto& source : valid_sources_) kinds.push_back(source->facts().kind);
-  warn_of_idle_keys(catalog, kinds);
 }
 
 void Dataset::require(std::span<const InputFile> files) {
   for (const auto& file : files) {
     if (file.is_remote()) remote_files_.push_back(file);
-    if (!hub::Remote::offline() || file.is_here()) continue;
-    throw InputError({
-        .place = file.name(),
-        .cause = "it is not in the cache, and HF_HUB_OFFLINE forbids a download",
-        .fix = "run `ingot fetch` with the same settings where there is a network, into the same "
-               "cache",
-    });
+    if (hub::Remote::offline() && !file.is_here()) hub::require_network(file.name());
   }
 }
 
@@ -131,9 +121,12 @@ void Dataset::open_train(const SourceFiles& listed, const Validation& validation
 
 void Dataset::open_valid(const SourceFiles& listed) {
   require(listed.files);
+  const auto add_rows = [&](std::shared_ptr<const Source> source) {
+    uses_.emplace_back(listed, source->facts(), SourceUse::Reach::kEncoded);
+    valid_sources_.push_back(std::move(source));
+  };
   if (names_token_file(listed.files.front().name())) {
-    valid_sources_.push_back(
-        make_token_source(open_token_files(listed.files), context_, /*streams=*/false));
+    add_rows(make_token_source(open_token_files(listed.files), context_, /*streams=*/false));
     return;
   }
   Context context = context_.with(listed.config);
@@ -142,7 +135,7 @@ void Dataset::open_valid(const SourceFiles& listed) {
   const auto reader = std::make_shared<SourceReader>(listed.files, std::move(context));
   if (reader->content() != Content::kText) {
     const auto encoder = std::make_shared<Encoder>(reader, Encoder::Markers::kFrame);
-    valid_sources_.push_back(make_record_source(encoder, survey(*reader)));
+    add_rows(make_record_source(encoder, survey(*reader)));
     return;
   }
   if (visit_texts(*reader, reader->all(), [](std::string_view /*text*/) { return false; })) {
@@ -151,6 +144,7 @@ void Dataset::open_valid(const SourceFiles& listed) {
                       .fix = "check the file and data.text_field"});
   }
   valid_texts_.emplace_back(texts_of(reader, reader->all()));
+  uses_.emplace_back(listed, Source::Facts{.kind = Source::Kind::kText}, SourceUse::Reach::kRead);
 }
 
 int64_t Dataset::train_tokens() const {

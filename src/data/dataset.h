@@ -8,13 +8,11 @@
 #include <string_view>
 #include <vector>
 
+#include "data/idle_keys.h"
 #include "data/input_file.h"
 #include "data/mixture.h"
 
 namespace ingot::data {
-
-struct Catalog;
-struct SourceFiles;
 
 /// A run's data, opened and split into training and validation. Small data is checked whole.
 class Dataset {
@@ -39,6 +37,8 @@ class Dataset {
   /// How the training chats are rendered, if there are any.
   const std::optional<ChatStyle>& chat_style() const { return chat_style_; }
 
+  /// For `warn_of_idle_keys`.
+  const std::vector<SourceUse>& uses() const { return uses_; }
   /// Those that the run can need.
   const std::vector<InputFile>& remote_files() const { return remote_files_; }
 
@@ -61,6 +61,7 @@ class Dataset {
 
   Context context_;
   std::vector<InputFile> remote_files_;
+  std::vector<SourceUse> uses_;
   std::vector<WeightedSource> train_;
   std::optional<ChatStyle> chat_style_;
   std::vector<std::function<bool(const TextVisitor&)>> valid_texts_;

@@ -11,6 +11,7 @@
 #include "base/progress.h"
 #include "base/units.h"
 #include "data/encoder.h"
+#include "data/idle_keys.h"
 #include "data/mixture.h"
 #include "data/paths.h"
 #include "data/survey.h"
@@ -20,16 +21,23 @@ namespace {
 
 constexpr int64_t kMegabyte = 1'000'000;
 
-std::shared_ptr<const SourceReader> open_documents(
-    const Catalog& catalog, std::shared_ptr<const text::Tokenizer> tokenizer) {
+std::shared_ptr<const SourceReader> open_documents(const Catalog& catalog,
+                                                   std::shared_ptr<const text::Tokenizer> tokenizer,
+                                                   LossOn loss_on) {
   const auto& files = catalog.train.at(0).files;
   if (!catalog.holds_text()) {
     throw InputError({.place = files.front().name(),
                       .cause = "it holds token ids already",
                       .fix = "give text or chats here; data.train reads such a file as it is"});
   }
-  return std::make_shared<SourceReader>(
-      files, Context{catalog.config, std::move(tokenizer), std::nullopt, omp_get_max_threads()});
+  Context context{catalog.config, std::move(tokenizer), std::nullopt, omp_get_max_threads()};
+  context.config.loss_on = loss_on;
+  auto source = std::make_shared<SourceReader>(files, std::move(context));
+  const auto kind =
+      source->content() == Content::kChat ? Source::Kind::kChats : Source::Kind::kText;
+  warn_of_idle_keys(catalog.config,
+                    {SourceUse(catalog.train.front(), {.kind = kind}, SourceUse::Reach::kTrained)});
+  return source;
 }
 
 void require_replaceable(const fs::path& folder) {
@@ -64,7 +72,7 @@ OutputFolder stage(const fs::path& folder) {
 
 std::string prepare(const Catalog& catalog, const std::shared_ptr<const text::Tokenizer>& tokenizer,
                     const fs::path& folder) {
-  const auto source = open_documents(catalog, tokenizer);
+  const auto source = open_documents(catalog, tokenizer, catalog.config.loss_on);
   const Encoder encoder(source, Encoder::Markers::kFrame);
   const Span span = catalog.config.max_documents ? survey(*source).span : source->all();
   // Without the last slash and any link, so that the staging folder lies beside the real one.
@@ -97,7 +105,8 @@ std::string prepare(const Catalog& catalog, const std::shared_ptr<const text::To
 
 void print_tokens(const Catalog& catalog, std::shared_ptr<const text::Tokenizer> tokenizer,
                   const std::function<void(std::string_view)>& print) {
-  const auto source = open_documents(catalog, std::move(tokenizer));
+  // A chat's ids need no answer to be found.
+  const auto source = open_documents(catalog, std::move(tokenizer), LossOn::kAll);
   int64_t bad_rows = 0;
   bool has_ids = false;  // the line at hand
   fmt::memory_buffer text;

@@ -75,6 +75,7 @@ class RecordSource final : public Source {
     }
     if (source.origin()) facts_.largest_id = source.origin()->vocab_size - 1;
     facts_.tokens = facts_.longest_run = scaled(corpus_->tokens());
+    facts_.counts_all = corpus_->documents() > 0 && corpus_->counted(0).empty();
     if (facts_.pads) facts_.usual_seq_len = usual_seq_len(*corpus_);
     if (const auto& tokenizer = source.context().tokenizer; tokenizer && facts_.chat) {
       facts_.chat_markers = added_tokens_in(*corpus_, *tokenizer);

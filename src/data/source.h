@@ -49,6 +49,7 @@ class Source {
     std::optional<int64_t> largest_id;
     int64_t usual_seq_len = 0;  // if it pads: a length that cuts few of its documents
     std::optional<ChatStyle> chat;
+    bool counts_all = false;                  // no token is marked as not being a target
     std::vector<text::TokenId> chat_markers;  // the added tokens that its chats use
   };
 

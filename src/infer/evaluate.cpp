@@ -4,9 +4,9 @@
 #include <array>
 #include <numbers>
 
-#include "base/console.h"
 #include "base/error.h"
 #include "base/units.h"
+#include "config/changes.h"
 #include "params/tensors.h"
 
 namespace ingot::infer {
@@ -66,10 +66,9 @@ void ScoringConfig::describe(config::Keys& key) {
 }
 
 void ScoringConfig::warn_of_idle_keys(bool scores_text, bool scores_rows) const {
-  if (!scores_rows && rows)
-    console::warn("eval.rows has no effect here: it is for token files and chats");
-  if (!scores_text && (max_documents || max_words))
-    console::warn("eval.max_documents and eval.max_words have no effect here: they are for text");
+  config::ChangedKeys changed{config::changed_keys(*this), "eval."};
+  changed.warn_if(!scores_rows, {"rows"}, "it is for token files and chats");
+  changed.warn_if(!scores_text, {"max_documents", "max_words"}, "it is for text");
 }
 
 std::optional<double> Score::bits_per_byte() const {

@@ -12,6 +12,7 @@
 #include "base/gpus.h"
 #include "base/process.h"
 #include "base/units.h"
+#include "config/changes.h"
 #include "ops/cpu/threads.h"
 #include "ops/device.h"
 #include "ops/vetting.h"
@@ -120,6 +121,8 @@ Runtime RuntimeConfig::start(const parallel::Seat& seat) {
   precision =
       precision.value_or(has_native_bf16(chosen) ? Precision::kBf16Mixed : Precision::kFp32);
   if (!chosen.is_cpu()) set_gpu_arithmetic(chosen, *precision, deterministic);
+  if (chosen.is_cpu() && precision == Precision::kTf32)
+    config::warn_idle("train.precision=tf32", "a CPU multiplies in fp32");
   // Only in this mode does MKL promise the same bits from run to run.
   ::setenv("MKL_CBWR", "AUTO", /*replace=*/0);
   at::set_num_threads(static_cast<int>(*threads));

@@ -71,6 +71,8 @@ void check_ellis(const Hyper& hyper, const std::string& prefix) {
   constexpr double kRuinousDecay = 0.02;
   if (hyper.ellis.atan && hyper.ellis.eps_in_sqrt)
     config::warn_idle(prefix + "eps_in_sqrt", "atan is on");
+  if (hyper.ellis.atan && !hyper.ellis.update_clipping && hyper.eps != ellis().eps)
+    config::warn_idle(prefix + "eps", "under atan, ELLIS reads it only for update_clipping");
   if (hyper.ellis.independent_decay && hyper.weight_decay > kRuinousDecay) {
     console::warn(prefix +
                   "weight_decay is very large: under ELLIS it is the share of a weight that is "

@@ -10,6 +10,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "config/changes.h"
 #include "ops/structured.h"
 
 namespace ingot::optim {
@@ -117,6 +118,12 @@ double kron_cost(const Dims& shape, const Hyper& hyper) {
 }
 
 void check_kron(const Hyper& hyper, const std::string& prefix) {
+  const KronKeys& keys = hyper.kron;
+  config::ChangedKeys changed{config::changed_keys(keys), prefix + "kron."};
+  changed.warn_if(keys.memory_save == "all_diag", {"max_triangular", "min_ndim"},
+                  "memory_save is all_diag");
+  changed.warn_if(keys.min_prob == 1, {"flat_steps", "prob_decay"}, "min_prob is 1");
+  changed.warn_if(keys.prob_decay == 0, {"flat_steps", "min_prob"}, "prob_decay is 0");
   if (!hyper.nesterov.value()) return;
   throw InputError(
       {.key = prefix + "nesterov", .cause = "Kron has no Nesterov form", .fix = "leave it out"});

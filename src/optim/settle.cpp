@@ -79,21 +79,64 @@ void warn_of_idle_keys(const OptimConfig& config, const Memberships& used) {
   warn_of_idle_groups(config, used);
 }
 
+double usual_rate(const std::string& algorithm, const Rates& rates) {
+  const double rate = algorithm_named(algorithm).default_rate(rates.adamw) * rates.scale;
+  return config::as_number(config::Value::plain(fmt::format("{:.1e}", rate))).value();
+}
+
+/// The changed keys, but for those that have what `auto` would have `chosen`: a run's config.yaml
+/// holds such values, and is to repeat it in silence.
+template <class Section>
+std::vector<std::string> deliberate_keys(const Section& section, const Section& chosen) {
+  auto keys = config::changed_keys(section);
+  const config::ChangedKeys unusual{config::changed_keys(section, chosen)};
+  std::erase_if(keys, [&](const std::string& key) { return !unusual.has(key); });
+  return keys;
+}
+
+/// Of keys for which each tensor that they would reach has a nearer value.
+void warn_of_replaced_keys(const OptimConfig& config, const Memberships& used, const Rates& rates) {
+  const auto not_set_by_groups = [&](const std::string& key) {
+    Memberships open = used;
+    std::erase_if(open, [&](const Membership& membership) {
+      return membership.group && config.groups[*membership.group].overrides.find(key) != nullptr;
+    });
+    return open;
+  };
+  const Algorithm& own = algorithm_named(config.base.name);
+  const Hyper chosen{.name = own.name,
+                     .lr = usual_rate(own.name, rates),
+                     .eps = own.eps,
+                     .weight_decay = own.weight_decay,
+                     .nesterov = own.nesterov};
+  const config::ChangedKeys companion{config::changed_keys(config.adamw)};
+  for (const auto& key : deliberate_keys(config.base, chosen)) {
+    if (key == "betas" && config.schedule_free) continue;
+    Memberships open = not_set_by_groups(key);
+    if (own.name != "adamw" && companion.has(key))
+      std::erase_if(open, [](const Membership& one) { return one.algorithm == "adamw"; });
+    if (readers_of(key, config, open).empty() && !readers_of(key, config, used).empty())
+      warn_idle("optim." + key, "optim.groups or optim.adamw replace it for every tensor");
+  }
+  for (const auto& key : deliberate_keys(config.adamw, {.lr = usual_rate("adamw", rates)})) {
+    if (has_companion(config, used) && !has_companion(config, not_set_by_groups(key)))
+      warn_idle("optim.adamw." + key, "optim.groups replace it for every tensor of AdamW");
+  }
+}
+
 std::map<std::string, double> choose_rates(OptimConfig& config, const Memberships& used,
                                            const Rates& rates) {
   std::map<std::string, double> written;
   if (config.base.lr) return written;
-  const auto rate_of = [&](const std::string& name) {
-    const double rate = algorithm_named(name).default_rate(rates.adamw) * rates.scale;
-    return config::as_number(config::Value::plain(fmt::format("{:.1e}", rate))).value();
-  };
-  config.base.lr = rate_of(config.base.name);
-  if (has_companion(config, used)) config.adamw.lr = config.adamw.lr.value_or(rate_of("adamw"));
+  config.base.lr = usual_rate(config.base.name, rates);
+  if (has_companion(config, used))
+    config.adamw.lr = config.adamw.lr.value_or(usual_rate("adamw", rates));
   for (const auto& membership : used) {
     if (membership.algorithm == config.base.name || membership.algorithm == "adamw") continue;
     config::Value& overrides = config.groups[membership.group.value()].overrides;
     if (overrides.find("lr") != nullptr) continue;
-    const double rate = written[prefix_of(membership) + "lr"] = rate_of(membership.algorithm);
+    const double rate = written[prefix_of(membership) + "lr"] =
+        usual_rate(membership.algorithm, rates);
     overrides["lr"] = config::Codec<double>::write(rate);
     // Its keys go into the order in which a resume will read them.
     Group& group = config.groups[*membership.group];
@@ -115,6 +158,8 @@ void check_memberships(const OptimConfig& config, const Memberships& used, bool 
   bool rounds = bf16_weights;
   bool sets_rounding = false;
   bool has_momentum = false;
+  bool sets_caution = false;
+  bool decays_cautiously = false;
   for (const Membership& membership : used) {
     const Hyper hyper = config.hyper_of(membership, /*is_vector=*/false);
     const Algorithm& algorithm = algorithm_named(hyper.name);
@@ -126,11 +171,17 @@ void check_memberships(const OptimConfig& config, const Memberships& used, bool 
     }
     const auto state = algorithm.state({2, 2}, hyper);
     for (const StateSpec& spec : state) rounds = rounds || spec.type == StateType::kBf16;
-    has_momentum = has_momentum || std::ranges::count(state, kMomentum, &StateSpec::name) > 0;
+    const bool remembers = std::ranges::count(state, kMomentum, &StateSpec::name) > 0;
+    if (!remembers && hyper.nesterov.value() && !algorithm.nesterov)
+      warn_idle(prefix_of(membership) + "nesterov", "no momentum is kept");
+    has_momentum = has_momentum || remembers;
+    sets_caution = sets_caution || hyper.cautious;
+    decays_cautiously = decays_cautiously || (hyper.cautious && hyper.weight_decay.value() > 0);
     sets_rounding = sets_rounding || hyper.rounding != Hyper().rounding;
   }
   if (config.base.momentum_dtype && !has_momentum)
     warn_idle("optim.momentum_dtype", "no momentum is kept");
+  if (sets_caution && !decays_cautiously) warn_idle("optim.cautious", "the weight decay is 0");
   if (sets_rounding && !rounds) warn_idle("optim.rounding", "nothing is kept in bf16");
 }
 
@@ -152,6 +203,7 @@ std::map<std::string, double> settle(OptimConfig& config,
     }
   }
   warn_of_idle_keys(config, used);
+  warn_of_replaced_keys(config, used, rates);
   auto written = choose_rates(config, used, rates);
   Hyper& base = config.base;
   settle_shared(readers_of("eps", config, used), base.eps, &Algorithm::eps);

@@ -114,13 +114,10 @@ Mesh ParallelConfig::mesh(int64_t ranks) const {
 }
 
 void ParallelConfig::warn_of_idle_keys(const Mesh& mesh) const {
-  if (mesh.shard == 1 && !offload && (!reshard || reduce != Reduce::kStep)) {
-    config::warn_idle(reshard ? "parallel.reduce" : "parallel.reshard",
-                      "nothing is sharded or offloaded");
-  }
-  if (mesh.ranks() == 1 && preflight) {
-    config::warn_idle("parallel.preflight", "there is one rank");
-  }
+  config::ChangedKeys changed{config::changed_keys(*this), "parallel."};
+  changed.warn_if(mesh.shard == 1 && !offload, {"reshard", "reduce"},
+                  "nothing is sharded or offloaded");
+  changed.warn_if(mesh.ranks() == 1, {"preflight"}, "there is one rank");
 }
 
 }  // namespace ingot::parallel

@@ -49,6 +49,8 @@ class World {
   /// Each rank gives as many numbers.
   Table share(const std::vector<double>& numbers);
   std::vector<std::string> share_text(const std::string& text);
+  /// The leader's number, on all ranks.
+  double leaders(double own) { return share({own}).rows[0][0]; }
   void barrier() { share({0}); }
   /// From any thread, and outside the order of the collectives. The leader waits for the texts of
   /// all ranks; the others get nothing.

@@ -96,6 +96,7 @@ class Gsm8k final : public Task {
                  .end_ids = input.setting->end_ids} {
     const Prompter prompter(input);
     prompter.set_ends(options_);
+    workload_.chats = prompter.chats();
     workload_.manner = prompter.chats() ? "as chats" : "as plain text";
     input.for_each_item([&](const Json& item) {
       auto prompt = prompter.prompt(text_field(item, {"question"}));

@@ -115,11 +115,11 @@ void read_examples(const TaskInput& input, const ItemVisitor& visit) {
                     .fix = "show fewer"});
 }
 
-void warn_of_idle_generation_keys(const TaskInput& input) {
-  for (const auto& key : config::changed_keys(input.config)) {
-    if (key == "max_tokens" || key == "batch_size" || key == "chat" || key == "system")
-      config::warn_idle(fmt::format("{}.{}", input.key, key), "this task generates no answers");
-  }
+void warn_of_idle_task_keys(const TaskInput& input, const Kind& kind) {
+  config::ChangedKeys changed{config::changed_keys(input.config), input.key + "."};
+  changed.warn_if(!kind.generates, {"max_tokens", "batch_size", "chat", "system"},
+                  "this task generates no answers");
+  changed.warn_if(input.config.shots == 0, {"examples"}, "its shots is 0");
 }
 
 }  // namespace
@@ -142,7 +142,7 @@ Suite::Suite(const NamedTasks& named, const Setting& setting) {
     input.for_each_item = [&](const ItemVisitor& visit) { items.read(most, visit); };
     input.for_each_example = [&](const ItemVisitor& visit) { read_examples(input, visit); };
     const Kind& kind = kind_of(name, items);
-    if (!kind.generates) warn_of_idle_generation_keys(input);
+    warn_of_idle_task_keys(input, kind);
     tasks_.push_back({name, std::string(kind.title), kind.make(input)});
 
     if (const Workload work = tasks_.back().task->workload(); work.cut > 0) {
@@ -158,6 +158,11 @@ int64_t Suite::tokens() const {
   int64_t tokens = 0;
   for (const Entry& entry : tasks_) tokens += entry.task->workload().tokens;
   return tokens;
+}
+
+bool Suite::asks_in_chats() const {
+  return std::ranges::any_of(tasks_,
+                             [](const Entry& entry) { return entry.task->workload().chats; });
 }
 
 std::vector<std::string> Suite::summary() const {

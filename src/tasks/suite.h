@@ -24,6 +24,8 @@ class Suite {
   bool empty() const { return tasks_.empty(); }
   /// About how many one scoring reads and writes.
   int64_t tokens() const;
+  /// Whether a task renders its questions with the chat template.
+  bool asks_in_chats() const;
   /// A line on each task, for people.
   std::vector<std::string> summary() const;
 

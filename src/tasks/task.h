@@ -43,6 +43,7 @@ struct Workload {
   int64_t tokens = 0;  // about how many one scoring reads and writes
   int64_t cut = 0;     // items that lose their start to the window
 
+  bool chats = false;  // the questions are rendered by the chat template
   std::string manner;  // for people, if there is a choice: "as chats"
 };
 

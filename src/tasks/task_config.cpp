@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "config/changes.h"
 
 namespace ingot::tasks {
 namespace {
@@ -88,13 +89,10 @@ TaskMapCodec::Map TaskMapCodec::read(const Value& value, const std::string& key)
 
 Value TaskMapCodec::write(const Map& tasks) {
   auto map = Value::map();
-  const Value defaults = Codec<tasks::TaskConfig>::write({});
-  for (auto [name, task] : tasks) {
+  for (const auto& [name, task] : tasks) {
+    const Value all = Codec<tasks::TaskConfig>::write(task);
     Value& entry = map[name] = Value::map();
-    for (const auto& key : Keys::of(task).list()) {
-      if (to_inline_yaml(key.write()) != to_inline_yaml(*defaults.find(key.name)))
-        entry[key.name] = key.write();
-    }
+    for (const auto& key : changed_keys(task)) entry[key] = *all.find(key);
   }
   return map;
 }

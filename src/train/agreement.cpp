@@ -16,10 +16,6 @@
 namespace ingot::train {
 namespace {
 
-/// They suit each rank's machine, and change neither the result nor the collectives.
-constexpr std::array<std::string_view, 4> kOwnKeys{"threads", "train.micro_batch",
-                                                   "train.recompute", "train.loss_chunk"};
-
 /// A network file system may show a new file late.
 constexpr double kSecondsToAppear = 60;
 
@@ -31,7 +27,8 @@ void require_same_plan(const Plan& plan, int64_t step) {
   RunConfig run = plan.config;
   Json own = Json::object();
   for (const auto& key : config::Keys::of(run).list()) {
-    if (std::ranges::count(kOwnKeys, key.name) == 0)
+    // These suit each rank's machine.
+    if (key.name != "threads" && std::ranges::count(kFittedKeys, key.name) == 0)
       own[key.name] = config::to_inline_yaml(key.write());
   }
   own["out"] = fmt::format("{} at step {}", plan.config.out.value(), step);

@@ -32,8 +32,7 @@ class BestKeeper final : public Observer {
   BestKeeper(const Plan& plan, const RunFolder& folder)
       : plan_(&plan),
         folder_(folder.best()),
-        lowest_(parallel::world().share({score_of(folder_, plan.validation.tokens())}).rows[0][0]) {
-  }
+        lowest_(parallel::world().leaders(score_of(folder_, plan.validation.tokens()))) {}
 
   void after_step(StepEvent& event) override {
     const double loss = event.extra.value("valid_loss", lowest_);

@@ -270,8 +270,8 @@ void prune_checkpoints(const fs::path& checkpoints, int64_t step, const Plan& pl
   const CheckpointConfig& config = plan.config.checkpoint;
   int64_t left = config.keep;
   for (const auto& [other, folder] : list_checkpoints(checkpoints)) {
-    const bool milestone = (config.milestone > 0 && other % config.milestone == 0) ||
-                           std::ranges::count(plan.kept_steps(), other) > 0;
+    const bool milestone =
+        (config.milestone > 0 && other % config.milestone == 0) || plan.keeps(other);
     try {
       if (other <= step && --left < 0 && !milestone) remove_folder_atomically(folder);
     } catch (const fs::filesystem_error& error) {

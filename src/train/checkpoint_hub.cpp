@@ -162,7 +162,7 @@ void Uploader::finish(bool complete) {
     const double idle = has_time ? age_.seconds() - advanced_at_ : waited.seconds();
     const bool waits = is_busy() && idle < timeout_ && !StopSignals::requested();
     // The other ranks keep asking, so that a long push does not count as a rank that hangs.
-    if (parallel::world().share({waits ? 1.0 : 0.0}).rows[0][0] == 0) break;
+    if (parallel::world().leaders(waits ? 1 : 0) == 0) break;
     if (waited.seconds() > 1 && !std::exchange(said, true)) {
       console::note("All is saved here. Waiting for checkpoint.upload; Ctrl-C skips it.");
     }

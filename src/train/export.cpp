@@ -83,6 +83,18 @@ model::StoredWeights weights_of(const model::Decoder& decoder) {
   return weights;
 }
 
+/// Visits the pieces of the tensors that a saved model has, and calls `after_tensor` after each.
+void for_each_saved_piece(
+    const model::StoredWeights& weights,
+    const std::function<void(const params::ParameterSpec&, const at::Tensor&)>& visit,
+    const std::function<void()>& after_tensor = {}) {
+  for (const auto& spec : weights.tensors) {
+    if (model::is_adapter(spec.name)) continue;
+    weights.merged_pieces(spec, [&](const at::Tensor& values) { visit(spec, values); });
+    if (after_tensor) after_tensor();
+  }
+}
+
 void save_adapter(const fs::path& folder, const model::AdapterToSave& adapter,
                   const params::NamedTensors& tensors) {
   StagedFolder staged(folder);
@@ -128,13 +140,11 @@ void save_model(const fs::path& folder, const Plan& plan, const Trainer& trainer
                    plan.config.checkpoint.export_shard_size.bytes);
   });
   trainer.optimizer.with_final_weights([&] {
-    for (const auto& spec : weights.tensors) {
-      if (model::is_adapter(spec.name)) continue;
-      weights.merged_pieces(
-          spec, [&](const at::Tensor& values) { lead([&] { writer->append(spec, values); }); });
-      // Or the other replicas would wait for the whole model in one collective.
-      world.barrier();
-    }
+    const auto append = [&](const params::ParameterSpec& spec, const at::Tensor& values) {
+      lead([&] { writer->append(spec, values); });
+    };
+    // Without the barrier, the other replicas would wait for the whole model in one collective.
+    for_each_saved_piece(weights, append, [&] { world.barrier(); });
   });
   lead([&] {
     writer->finish();
@@ -183,10 +193,7 @@ void export_checkpoint(const Checkpoint& checkpoint, const fs::path& folder,
   model::WeightWriter writer(staged.path(), weights.tensors,
                              scalar_type(keys.type.value_or(run.export_dtype.value())),
                              keys.shard_size.value_or(run.export_shard_size).bytes);
-  for (const auto& spec : weights.tensors) {
-    if (model::is_adapter(spec.name)) continue;
-    weights.merged_pieces(spec, [&](const at::Tensor& values) { writer.append(spec, values); });
-  }
+  for_each_saved_piece(weights, std::bind_front(&model::WeightWriter::append, &writer));
   writer.finish();
   staged.commit();
 }

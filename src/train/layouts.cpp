@@ -94,9 +94,10 @@ constexpr std::array<Habits, 4> kHabits{{{false, parallel::Reduce::kStep, false}
 template <class Filter>
 std::vector<Layout> layouts_where(const Plan& plan, const Filter& wanted) {
   RunConfig open = plan.config;
-  if (plan.chosen.contains("train.micro_batch")) open.train.micro_batch.reset();
-  if (plan.chosen.contains("train.recompute")) open.train.recompute.reset();
-  if (plan.chosen.contains("train.loss_chunk")) open.train.loss_chunk.reset();
+  for (const auto& key : config::Keys::of(open).list()) {
+    if (std::ranges::count(kFittedKeys, key.name) > 0 && plan.chosen.contains(key.name))
+      key.read(config::Value::plain("auto"), key.name);
+  }
   const Workload& work = plan.work;
   std::vector<Layout> layouts;
   for (const parallel::Mesh& mesh : model::possible_meshes(work.shape, work.ranks)) {

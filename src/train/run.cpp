@@ -118,7 +118,7 @@ Outcome run_from(const Start& start, RunFolder& folder, const RunOptions& option
   // Beside a checkpoint that was not saved as the last, a model is that of a shorter run.
   const bool exported = complete && checkpoint->config.at("train").at("steps") == plan.steps() &&
                         is_exported(plan, folder);
-  if (world.share({exported ? 1.0 : 0.0}).rows[0][0] > 0) {
+  if (world.leaders(exported ? 1 : 0) > 0) {
     if (!branches) upload_final(plan.config.checkpoint, checkpoint.value().folder);
     console::note(
         fmt::format("The run is complete; its model is in {}. --restart trains it afresh.",

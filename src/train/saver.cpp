@@ -34,12 +34,9 @@ Saver::Saver(const Plan& plan, const RunFolder& folder, MetricsLog& log, report:
 bool Saver::is_due(const StepEvent& event) const {
   const CheckpointConfig& config = plan_->config.checkpoint;
   if (event.last || event.stopping || event.due(config.milestone)) return true;
-  if (std::ranges::count(plan_->kept_steps(), event.step()) > 0) return true;
+  if (plan_->keeps(event.step())) return true;
   if (config.every) return event.due(config.every->steps(plan_->steps()));
-  // By the leader's clock.
-  return parallel::world()
-             .share({!writer_ && since_save_.seconds() >= pause_ ? 1.0 : 0.0})
-             .rows[0][0] > 0;
+  return parallel::world().leaders(!writer_ && since_save_.seconds() >= pause_ ? 1 : 0) > 0;
 }
 
 void Saver::before_update(const Trainer& /*trainer*/) {

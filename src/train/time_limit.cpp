@@ -12,6 +12,8 @@
 #include "base/console.h"
 #include "base/process.h"
 #include "base/units.h"
+#include "config/changes.h"
+#include "train/checkpoint_config.h"
 
 namespace ingot {
 namespace {
@@ -71,6 +73,9 @@ train::TimeLimit::TimeLimit(const config::Auto<std::optional<Duration>>& limit, 
     if (*limit) stop_at_ = (*limit)->seconds - margin.seconds;
   } else if (const auto left = time_left_in_job()) {
     stop_at_ = seconds_since_launch() + *left - margin.seconds;
+  } else if (margin.seconds != CheckpointConfig().time_margin.seconds) {
+    config::warn_idle("checkpoint.time_margin",
+                      "no scheduler gives a limit; set checkpoint.time_limit");
   }
   if (is_near()) {
     console::warn(fmt::format(

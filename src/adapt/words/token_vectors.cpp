@@ -16,6 +16,7 @@
 #include "base/units.h"
 #include "data/catalog.h"
 #include "data/chat_contents.h"
+#include "data/idle_keys.h"
 #include "data/threads.h"
 #include "data/walk.h"
 
@@ -161,16 +162,16 @@ std::string recipe_of(const data::Catalog& corpus, const text::Tokenizer& tokeni
   Json recipe{"cbow 1",        tokenizer.fingerprint(), settings.dim,
               settings.epochs, settings.min_count,      settings.seed};
   for (const auto& [files, weight, config] : corpus.train) {
-    recipe.push_back({data::fingerprint_files(files), config.text_field, config.messages_field,
-                      config.prompt_field.value_or(""), config.response_field.value_or(""),
-                      config.system.value_or("")});
+    recipe.push_back({data::fingerprint_files(files), config.text_field,
+                      config.messages_field.value_or(""), config.prompt_field.value_or(""),
+                      config.response_field.value_or(""), config.system.value_or("")});
     for (const auto& file : files) recipe.push_back(data::names_plain_text(file.name()));
   }
   return checksum(json_line(recipe));
 }
 
-/// Beside the vectors lies a note of their checksum and recipe, so that those
-/// of other text are not taken for these, and nobody's own file is replaced.
+/// Beside the vectors lies a note of their checksum and recipe, so that those of other text are not
+/// taken for these, and nobody's own file is replaced.
 void keep_in_file(const fs::path& path, const std::string& recipe,
                   const std::function<std::string()>& train) {
   const fs::path note = path.string() + ".key";
@@ -207,6 +208,7 @@ hub::Lease trained_token_vectors(const data::DataConfig& corpus,
                                  const CbowSettings& settings,
                                  const std::optional<fs::path>& keep_at) {
   const data::Catalog catalog(corpus);
+  data::warn_of_idle_corpus_keys(catalog);
   const auto recipe = recipe_of(catalog, *tokenizer, settings);
   const auto train = [&] { return train_on(catalog, tokenizer, settings); };
   if (!keep_at) {

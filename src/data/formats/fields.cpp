@@ -126,8 +126,10 @@ bool spells(std::string_view name, std::string_view wanted) {
 
 bool names_content(std::string_view name, const ReadOptions& options) {
   if (options.prompt_field) return spells(name, *options.prompt_field);
-  return spells(name, options.text_field) || spells(name, options.messages_field) ||
-         spells(name, kShareGpt) || spells(name, kIds);
+  if (const auto& chat = options.messages_field;
+      chat && (spells(name, *chat) || spells(name, kShareGpt)))
+    return true;
+  return spells(name, options.text_field) || spells(name, kIds);
 }
 
 Fields choose_fields(std::span<const Column> columns, const ReadOptions& options) {
@@ -136,17 +138,23 @@ Fields choose_fields(std::span<const Column> columns, const ReadOptions& options
   // A field that the user named is never passed over for one with a usual name.
   const ReadOptions usual;
   const bool text_is_named = options.text_field != usual.text_field;
-  const bool chat_is_named = options.messages_field != usual.messages_field;
   const auto text = find_column(columns, options.text_field);
-  auto chat = find_column(columns, options.messages_field);
-  if (chat_is_named && !chat && !text_is_named) {
-    throw missing(options.messages_field, "data.messages_field", columns);
-  }
-  if (!chat && !chat_is_named) chat = find_column(columns, kShareGpt);
-  if (chat && (chat_is_named || (!text_is_named && (!text || columns[*chat].may_hold_lists)))) {
-    static std::once_flag once;
-    warn_of_unread(columns, "system", once, "make it the first message of each chat");
-    return fields_of(Content::kChat, columns, *chat, kTools);
+  if (const auto& messages = options.messages_field) {
+    const bool chat_is_named = messages != usual.messages_field;
+    auto chat = find_column(columns, *messages);
+    if (chat_is_named && !chat && !text_is_named)
+      throw missing(*messages, "data.messages_field", columns);
+    if (!chat && !chat_is_named) chat = find_column(columns, kShareGpt);
+    if (chat && (chat_is_named || (!text_is_named && (!text || columns[*chat].may_hold_lists)))) {
+      static std::once_flag of_system;
+      static std::once_flag of_text;
+      warn_of_unread(columns, "system", of_system, "make it the first message of each chat");
+      if (text && !chat_is_named) {
+        warn_of_unread(columns, columns[*text].name, of_text,
+                       "data.messages_field=null takes it in place of the chats");
+      }
+      return fields_of(Content::kChat, columns, *chat, kTools);
+    }
   }
   if (text && options.text_field != kIds) return fields_of(Content::kText, columns, *text);
   if (const auto ids = text_is_named ? text : find_column(columns, kIds)) {

@@ -45,7 +45,7 @@ using RecordVisitor = std::function<bool(const Record&)>;
 
 struct ReadOptions {
   std::string text_field = "text";
-  std::string messages_field = "messages";
+  std::optional<std::string> messages_field = "messages";  // without it, no field is a chat
   std::optional<std::string> prompt_field;  // with `response_field`, makes a chat of two columns
   std::optional<std::string> response_field;
   std::optional<std::string> system;  // the system turn of such a chat

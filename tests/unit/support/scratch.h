@@ -15,18 +15,6 @@ namespace ingot::test {
 /// A temporary folder that goes with the object.
 class Scratch {
  public:
-  Scratch() {
-    std::string pattern = (fs::temp_directory_path() / "ingot-test-XXXXXX").string();
-    if (::mkdtemp(pattern.data()) == nullptr) throw std::runtime_error("no temporary folder");
-    path_ = fs::canonical(pattern);
-  }
-  ~Scratch() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-
   const fs::path& path() const { return path_; }
 
   /// Writes a file, and any folders above it, and returns its path.
@@ -38,7 +26,8 @@ class Scratch {
   }
 
  private:
-  fs::path path_;
+  TemporaryFolder folder_;
+  fs::path path_ = fs::canonical(folder_.path());
 };
 
 /// Matches a function that throws an InputError whose message holds all of `parts`:
