@@ -1,5 +1,4 @@
-// FOCUS: Dobler and de Melo, 2023. A new token mixes the shared tokens that it
-// is used like.
+// FOCUS: Dobler and de Melo, 2023. A new token mixes the shared tokens that it is used like.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -69,13 +68,11 @@ void plan_focus(const Swap& swap, RowPlan& plan) {
     throw InputError({
         .key = focus.corpus ? "focus.corpus" : "focus.vectors",
         .cause = fmt::format(
-            "FOCUS has no anchors: {} new tokens match an old one, and none of "
-            "them has a vector",
+            "FOCUS has no anchors: {} new tokens match an old one, and none of them has a vector",
             std::ranges::count_if(matches, [](const auto& match) { return match.has_value(); })),
         .fix = focus.corpus ? "give more text, lower focus.min_count, or add to focus.match"
                             : "give vectors of this tokenizer's tokens, set "
-                              "focus.level=word for "
-                              "vectors of words, or add to focus.match",
+                              "focus.level=word for vectors of words, or add to focus.match",
     });
   }
   for_each_cosine_row(stack_vectors(vectors, unmatched), stack_vectors(vectors, anchors),

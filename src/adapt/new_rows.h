@@ -14,8 +14,7 @@ struct RowOptions {
   Random random;
 };
 
-/// Appends the new rows of one matrix, computed in fp64 and stored in the type
-/// of `source`.
+/// Appends the new rows of one matrix, computed in fp64 and stored in the type of `source`.
 ///   source  [old rows, width]  contiguous, in host memory
 void write_new_rows(const at::Tensor& source, const RowPlan& plan, const RowOptions& options,
                     model::ShardWriter& writer);

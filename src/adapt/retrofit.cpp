@@ -181,8 +181,7 @@ std::vector<Stack> model_stacks(const Source& source, const Cut& cut,
   return stacks;
 }
 
-/// Any tensor that even a cut of all layers would leave behind is part of what
-/// cannot be expressed.
+/// Any tensor that even a cut of all layers would leave behind is part of what cannot be expressed.
 void check_nothing_else(const Source& source, const model::WeightFiles& files) {
   const Cut whole{
       .core = pick_layers("core", {.count = source.shape.depth()}, 0, source.shape.depth())};
@@ -214,8 +213,8 @@ at::Tensor stacked_meta(const Stack& stack, const model::WeightFiles& files) {
   return tensors::empty(shape, type, at::kMeta);
 }
 
-/// [width, 2 width]. The state meets the first half of the columns, and the
-/// prelude's output the second.
+/// [width, 2 width]. The state meets the first half of the columns, and the prelude's output the
+/// second.
 void write_adapter(Adapter kind, int64_t seed, const at::Tensor& meta, model::ShardWriter& writer) {
   const int64_t width = meta.size(0);
   const double bound = 1 / std::sqrt(static_cast<double>(2 * width));
@@ -277,20 +276,16 @@ Json recurrent_fields(const Source& source, const Cut& cut, const Json& old, at:
 
 void RetrofitConfig::describe(config::Keys& key) {
   key("prelude", prelude,
-      "The layers before the loop; a count takes the first. auto is a quarter, "
-      "from 1 to 4.")
+      "The layers before the loop; a count takes the first. auto is a quarter, from 1 to 4.")
       .at_least(0);
   key("core", core,
-      "The layers of the loop; a count takes those just before the coda. auto "
-      "is three eighths.")
+      "The layers of the loop; a count takes those just before the coda. auto is three eighths.")
       .at_least(0);
   key("coda", coda,
-      "The layers after the loop; a count takes the last. auto is a quarter, "
-      "from 1 to 4.")
+      "The layers after the loop; a count takes the last. auto is a quarter, from 1 to 4.")
       .at_least(0);
   key("adapter", adapter,
-      "How the loop's input matrix starts. passthrough ignores the state, so "
-      "the new model at "
+      "How the loop's input matrix starts. passthrough ignores the state, so the new model at "
       "first equals the chosen layers.");
 }
 

@@ -34,9 +34,8 @@ struct Cut {
   std::vector<int64_t> coda;
 };
 
-/// Fills `out` with a depth-recurrent model of `folder`'s layers, which it
-/// copies from file to file. A source that the recurrent blocks cannot express
-/// is an InputError.
+/// Fills `out` with a depth-recurrent model of `folder`'s layers, which it copies from file to
+/// file. A source that the recurrent blocks cannot express is an InputError.
 Cut retrofit(const fs::path& name, const RetrofitConfig& config, int64_t seed, const fs::path& out);
 
 }  // namespace ingot::adapt

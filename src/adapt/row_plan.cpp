@@ -35,8 +35,7 @@ void plan_script(const Swap& swap, RowPlan& plan) {
   }
 }
 
-/// What is still to be drawn copies its exact match, and special tokens always
-/// find theirs.
+/// What is still to be drawn copies its exact match, and special tokens always find theirs.
 void close_plan(const Swap& swap, RowPlan& plan) {
   const Matches exact = exact_matches(swap.source, swap.target);
   for (const auto& token : swap.target.tokens) {

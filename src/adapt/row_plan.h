@@ -8,8 +8,7 @@
 #include "adapt/words/lexicon.h"
 #include "adapt/words/mixing.h"
 
-// How the rows of a new vocabulary are made from those of the old one, in any
-// matrix.
+// How the rows of a new vocabulary are made from those of the old one, in any matrix.
 namespace ingot::adapt {
 
 struct Row {
@@ -35,8 +34,7 @@ struct Swap {
 
 RowPlan plan_rows(const Swap& swap);
 
-/// Each of these sets the rows that it can. At first all are drawn from the
-/// whole source.
+/// Each of these sets the rows that it can. At first all are drawn from the whole source.
 void plan_focus(const Swap& swap, RowPlan& plan);
 void plan_wechsel(const Swap& swap, RowPlan& plan);
 

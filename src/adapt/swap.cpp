@@ -27,8 +27,7 @@ constexpr const char* kPredictionBlocks = "num_nextn_predict_layers";
 
 /// The tensors that have a row for each token.
 struct VocabularyTensors {
-  /// By name, a label for the draws. Tensors that are to stay equal have the
-  /// same one.
+  /// By name, a label for the draws. Tensors that are to stay equal have the same one.
   std::map<std::string, std::string> labels;
   bool drops_head = false;  // a tied one that is stored all the same
   int64_t rows = 0;
@@ -54,8 +53,7 @@ VocabularyTensors find_vocabulary(const model::WeightFiles& files, const Json& f
   VocabularyTensors found{.labels = {{embedding, "input"}}};
   if (files.has(kHead) && embedding != kHead) {
     found.drops_head = tied == true;
-    // A config that does not say leaves it to the family; equal bytes then
-    // tell.
+    // A config that does not say leaves it to the family; equal bytes then tell.
     const bool same = tied.is_null() && files.entry(kHead).bytes == files.entry(embedding).bytes;
     if (!found.drops_head) found.labels[kHead] = same ? "input" : "output";
   }
@@ -176,8 +174,7 @@ void write_swapped_configs(const model::ModelFolder& folder, const Lexicon& targ
 SwapCounts swap_tokenizer(model::ModelFolder folder, const text::Tokenizer& source,
                           const std::shared_ptr<const text::Tokenizer>& target,
                           const SwapConfig& config, const fs::path& out) {
-  // The work is shared out in fixed pieces instead, so that the threads do not
-  // show in the result.
+  // The work is shared out in fixed pieces instead, so that the threads do not show in the result.
   at::set_num_threads(1);
   const Lexicon new_tokens(*target, target->size());
   const auto plan_for = [&](int64_t rows) {
@@ -211,9 +208,7 @@ SwapCounts swap_tokenizer(model::ModelFolder folder, const text::Tokenizer& sour
                     vocabulary.rows, source.size()));
   }
   if (!source.chat_template().empty() && target->chat_template().empty()) {
-    console::warn(
-        "the new tokenizer has no chat template, and the old one's "
-        "is not carried over");
+    console::warn("the new tokenizer has no chat template, and the old one's is not carried over");
   }
 
   const RowPlan plan = early_plan && source.size() <= vocabulary.rows ? std::move(*early_plan)

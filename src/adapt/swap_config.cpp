@@ -10,8 +10,7 @@ namespace ingot::config {
 
 adapt::FileName Codec<adapt::FileName>::read(const Value& value, const std::string& key) {
   if (hub::is_remote(value.text)) return {value.text};
-  // vectors/de.bin has the form of a hub id, but is meant as a file even while
-  // there is none.
+  // vectors/de.bin has the form of a hub id, but is meant as a file even while there is none.
   for (const char* suffix : {".vec", ".bin", ".ftz", ".txt", ".tsv", ".gz", ".zst"}) {
     if (value.text.ends_with(suffix)) return {absolute_path(Codec<fs::path>::read(value, key))};
   }
@@ -28,8 +27,7 @@ void check_focus(const FocusConfig& focus) {
     throw InputError({.key = "focus.corpus",
                       .cause = "FOCUS needs vectors of the new tokens, or text to train them on",
                       .fix = "set focus.corpus to text in the new language, or "
-                             "focus.vectors to a "
-                             ".vec or .bin file of fastText"});
+                             "focus.vectors to a .vec or .bin file of fastText"});
   }
   if (focus.match.empty()) {
     throw InputError({.key = "focus.match",
@@ -59,9 +57,8 @@ void check_wechsel(const WechselConfig& wechsel) {
   throw InputError({
       .key = wechsel.source_vectors ? "wechsel.target_vectors" : "wechsel.source_vectors",
       .cause = "WECHSEL needs word vectors of both languages",
-      .fix = "set wechsel.source_vectors and wechsel.target_vectors to .bin or "
-             ".vec files of "
-             "fastText",
+      .fix =
+          "set wechsel.source_vectors and wechsel.target_vectors to .bin or .vec files of fastText",
   });
 }
 
@@ -75,15 +72,11 @@ fs::path FileName::fetch(const std::vector<std::string>& suffixes) const {
 
 void FocusConfig::describe(config::Keys& key) {
   key("vectors", vectors,
-      "fastText vectors, .bin or .vec. With focus.corpus, where the trained "
-      "ones are kept.");
+      "fastText vectors, .bin or .vec. With focus.corpus, where the trained ones are kept.");
   key("corpus", corpus, "Text in the new language, to train vectors of the tokens on.");
-  key("level", level,
-      "Whether the vectors are of the new tokens' spellings or of ordinary "
-      "words.");
+  key("level", level, "Whether the vectors are of the new tokens' spellings or of ordinary words.");
   key("match", match,
-      "Which tokens copy a row: those of equal bytes, only digits and "
-      "punctuation, or also those "
+      "Which tokens copy a row: those of equal bytes, only digits and punctuation, or also those "
       "that differ in case and spaces.");
   key("dim", dim, "The length of trained vectors.").at_least(1).at_most(1 << 14);
   key("epochs", epochs, "Passes over the corpus.").at_least(1).at_most(1e6);

@@ -62,8 +62,7 @@ struct SwapConfig {
   data::DataConfig data;  // how the corpus is read
 
   void describe(config::Keys& key);
-  /// An InputError unless `init` has the keys that it needs. Warns of those
-  /// that it ignores.
+  /// An InputError unless `init` has the keys that it needs. Warns of those that it ignores.
   void check() const;
   int thread_count() const;
 };

@@ -1,5 +1,5 @@
-// WECHSEL: Minixhofer, Paischer and Rekabsaz, 2022. A new token mixes the old
-// ones that mean the same, by word vectors of the two languages.
+// WECHSEL: Minixhofer, Paischer and Rekabsaz, 2022. A new token mixes the old ones that mean the
+// same, by word vectors of the two languages.
 #include <ATen/ops/linalg_svd.h>
 #include <fmt/format.h>
 
@@ -14,8 +14,8 @@
 namespace ingot::adapt {
 namespace {
 
-/// The vectors of one language's tokens and of its side of the dictionary, each
-/// word once. So "the" and " the" tie exactly, however a product rounds.
+/// The vectors of one language's tokens and of its side of the dictionary, each word once. So "the"
+/// and " the" tie exactly, however a product rounds.
 class Language {
  public:
   Language(const Lexicon& lexicon, std::span<const std::string> entries, const FileName& file) {
@@ -72,8 +72,7 @@ at::Tensor rotation_between(const Language& source, const Language& target) {
         .cause = fmt::format("{} of its pairs are listed in both files of vectors, which is too "
                              "few to align {} dimensions",
                              distinct.size(), source.vectors.dim),
-        .fix = "give a larger dictionary, with the model's language first on "
-               "each line",
+        .fix = "give a larger dictionary, with the model's language first on each line",
     });
   }
   constexpr size_t kBlockPairs = 1 << 13;
@@ -104,8 +103,7 @@ void plan_wechsel(const Swap& swap, RowPlan& plan) {
         .key = "wechsel.target_vectors",
         .cause = fmt::format("its vectors have {} dimensions, and those of the source {}",
                              target.vectors.dim, source.vectors.dim),
-        .fix = "give vectors of equal length; fastText's reduce_model shortens "
-               "them",
+        .fix = "give vectors of equal length; fastText's reduce_model shortens them",
     });
   }
   at::Tensor keys = stack_vectors(source.vectors, source.token_words);

@@ -12,8 +12,7 @@
 
 namespace ingot::cli {
 
-/// The folder that --out names. An InputError unless it is new or empty, and
-/// can be made.
+/// The folder that --out names. An InputError unless it is new or empty, and can be made.
 inline fs::path new_folder(const std::optional<std::string>& flag) {
   if (flag.value_or("").empty()) {
     throw InputError({.place = "--out", .cause = "it is missing", .fix = "name a new folder"});

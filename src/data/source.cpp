@@ -51,9 +51,8 @@ void Source::refuse_too_little(int64_t seq_len, std::string_view purpose, std::s
   Problem problem{.place = facts_.name, .key = std::move(key)};
   if (facts_.pads && facts_.tokens > 0) {
     problem.cause = fmt::format(
-        "nothing is left {}: no document or chat has a target within its "
-        "first {} tokens",
-        purpose, seq_len + 1);
+        "nothing is left {}: no document or chat has a target within its first {} tokens", purpose,
+        seq_len + 1);
     problem.fix = "use longer rows; for chats without an assistant's turn, set data.loss_on=all";
     throw InputError(std::move(problem));
   }

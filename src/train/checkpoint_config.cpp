@@ -59,8 +59,7 @@ void CheckpointConfig::describe(config::Keys& key) {
       .incidental();
   require_repository(key("upload", upload,
                          "A private repository on the hub, to which checkpoints are pushed in the "
-                         "background, each "
-                         "tagged step-N.")
+                         "background, each tagged step-N.")
                          .incidental());
   key("upload_timeout", upload_timeout,
       "How long a push may get nowhere, and the longest that a stopped run waits for its pushes.")

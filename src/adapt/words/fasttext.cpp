@@ -95,8 +95,7 @@ class VectorReader {
     vectors_.listed.resize(words_.size());
   }
 
-  /// Marks a word as listed, and says where it is wanted. Its first entry
-  /// counts.
+  /// Marks a word as listed, and says where it is wanted. Its first entry counts.
   std::vector<size_t> list(std::string_view word) {
     auto node = wanted_.extract(word);
     if (node.empty()) return {};
@@ -126,10 +125,8 @@ class VectorReader {
     std::array<int64_t, 2> sizes{};
     const auto& [count, dim] = sizes;
     if (!parse<int64_t>(header, sizes) || count < 0 || dim < 1 || dim > kLargestDim) {
-      refuse(
-          "this is neither a .bin of fastText, nor a .vec whose first line "
-          "is `COUNT DIM`",
-          "give one of those; a .vec must be UTF-8");
+      refuse("this is neither a .bin of fastText, nor a .vec whose first line is `COUNT DIM`",
+             "give one of those; a .vec must be UTF-8");
     }
     allocate(dim);
     std::vector<double> numbers(dim);

@@ -36,14 +36,12 @@ struct WordVectors {
   bool has(size_t word) const;
 };
 
-/// The vectors of `words` from a .vec or .bin file, plain or packed, of which
-/// only a little is in memory at a time. The empty word has none. Any fault is
-/// an InputError at `name`.
+/// The vectors of `words` from a .vec or .bin file, plain or packed, of which only a little is in
+/// memory at a time. The empty word has none. Any fault is an InputError at `name`.
 WordVectors read_vectors(const fs::path& path, const std::string& name,
                          std::span<const std::string> words);
 
-/// The text of a .vec file. It leaves out words with a space or a newline,
-/// which it cannot hold.
+/// The text of a .vec file. It leaves out words with a space or a newline, which it cannot hold.
 std::string vec_text(std::span<const std::string> words, const WordVectors& vectors);
 
 }  // namespace ingot::adapt

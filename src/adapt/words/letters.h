@@ -16,8 +16,7 @@ std::string in_title_case(std::string_view text);
 /// Whether it is empty, all numeric, all ASCII punctuation or all white space.
 bool is_symbolic(std::string_view text);
 
-/// A number for the most frequent Script property among its characters; of
-/// equals, the first met.
+/// A number for the most frequent Script property among its characters; of equals, the first met.
 int main_script(std::string_view text);
 
 }  // namespace ingot::adapt

@@ -11,8 +11,7 @@ Mix sparsemax(std::span<const float> scores) {
   for (int32_t index = 0; index < std::ssize(scores); ++index) {
     if (scores[index] > threshold) mix.push_back({index, scores[index]});
   }
-  // Michelot's method, which needs no sorting: the threshold of those left only
-  // ever rises.
+  // Michelot's method, which needs no sorting: the threshold of those left only ever rises.
   do {
     double sum = 0;
     for (const auto& term : mix) sum += term.weight;

@@ -10,10 +10,9 @@
 
 namespace ingot::adapt {
 
-/// A .vec file of the tokens of `tokenizer`, trained on `corpus.train` unless
-/// that was done before with the same text, tokenizer and settings. It lies in
-/// the cache, or at `keep_at`: a folder, or a file that is new or was written
-/// here.
+/// A .vec file of the tokens of `tokenizer`, trained on `corpus.train` unless that was done before
+/// with the same text, tokenizer and settings. It lies in the cache, or at `keep_at`: a folder, or
+/// a file that is new or was written here.
 hub::Lease trained_token_vectors(const data::DataConfig& corpus,
                                  const std::shared_ptr<const text::Tokenizer>& tokenizer,
                                  const CbowSettings& settings,
