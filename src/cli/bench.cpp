@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "cli/ranks.h"
 #include "cli/run_command.h"
+#include "cli/sweep.h"
 #include "parallel/world.h"
 #include "train/benchmark.h"
 
@@ -34,8 +35,14 @@ class Bench final : public RunCommand {
         {"--json", "Print one JSON object.", &json_},
         {"--steps", "Steps to time. Default: at least 3, for about 5 seconds.", &steps_, "N"},
         {"--warmup", "Steps before those. Default: 1.", &warmup_, "N"},
+        {"--sweep", "Time each combination of values, and rank them by the hours of the whole run.",
+         &sweep_.axes, "KEY=V1,V2"},
         ranks_.option("Start this many ranks on this host."),
     };
+  }
+
+  void take_arguments(std::vector<std::string>& arguments) override {
+    if (!sweep_.axes.empty()) sweep_.arguments = std::exchange(arguments, {});
   }
 
   bool joins_ranks() const override { return true; }
@@ -44,6 +51,12 @@ class Bench final : public RunCommand {
     train::BenchmarkOptions options;
     read_flag("--steps", steps_, options.steps, [](config::Key& key) { key.at_least(1); });
     read_flag("--warmup", warmup_, options.warmup, [](config::Key& key) { key.at_least(0); });
+    if (!sweep_.axes.empty()) {
+      sweep_.json = json_;
+      if (steps_) sweep_.flags.push_back("--steps=" + *steps_);
+      if (warmup_) sweep_.flags.push_back("--warmup=" + *warmup_);
+      return bench_each(sweep_, ranks_);
+    }
     return ranks_.run(settings, [&] {
       train::Plan plan;
       parallel::world().together([&] { plan = train::make_plan(settings); });
@@ -57,6 +70,7 @@ class Bench final : public RunCommand {
  private:
   bool json_ = false;
   Ranks ranks_;
+  sweep::TimingOptions sweep_;
   std::optional<std::string> steps_;
   std::optional<std::string> warmup_;
 };

@@ -12,18 +12,6 @@ namespace {
 
 std::vector<std::string> command_line;
 
-/// Each rank reads the run files for itself.
-void refuse_pipes() {
-  for (const auto& word : command_line) {
-    std::error_code ignored;
-    if (!fs::is_fifo(word, ignored) && !word.starts_with("/dev/fd/") && word != "/dev/stdin")
-      continue;
-    throw InputError({.place = word,
-                      .cause = "only one process can read this, and there are to be several",
-                      .fix = "save it as a file"});
-  }
-}
-
 /// A bad key is refused once the ranks have met, so that only one of them says so.
 parallel::Timeouts timeouts_of(const config::Settings& settings) {
   try {
@@ -36,6 +24,19 @@ parallel::Timeouts timeouts_of(const config::Settings& settings) {
 }  // namespace
 
 void remember_arguments(int argc, char** argv) { command_line.assign(argv, argv + argc); }
+
+const std::string& program_name() { return command_line.front(); }
+
+void refuse_pipes() {
+  for (const auto& word : command_line) {
+    std::error_code ignored;
+    if (!fs::is_fifo(word, ignored) && !word.starts_with("/dev/fd/") && word != "/dev/stdin")
+      continue;
+    throw InputError({.place = word,
+                      .cause = "only one process can read this, and there are to be several",
+                      .fix = "save it as a file"});
+  }
+}
 
 void fail_with_other_ranks(const std::exception_ptr& fault) {
   if (parallel::launched_as().ranks == 1) return;

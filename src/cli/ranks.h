@@ -6,6 +6,9 @@ namespace ingot::cli {
 
 /// Keeps the command line, which `--ranks` gives to each rank.
 void remember_arguments(int argc, char** argv);
+const std::string& program_name();
+/// An InputError if that names a pipe: each process that is started reads the run files for itself.
+void refuse_pipes();
 
 /// If a launcher has started several ranks, meets them and throws, so that only one reports
 /// `fault`.

@@ -39,13 +39,17 @@ bool is_folder(const fs::path& path) {
   return fs::is_directory(path, ignored);
 }
 
+bool holds_results(const fs::path& folder) {
+  return is_there(folder / kRunMarker) || is_there(folder / kSweepMarker);
+}
+
 /// What a folder shows: nothing hidden, no runs, and nothing half-written.
 std::vector<fs::directory_entry> entries_of(const fs::path& folder) {
   std::vector<fs::directory_entry> entries;
   for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder)) {
     const auto name = entry.path().filename().string();
     if (name.starts_with('.') || name.ends_with(StagedFolder::kSuffix)) continue;
-    if (entry.is_directory() && is_there(entry.path() / kRunMarker)) continue;
+    if (entry.is_directory() && holds_results(entry.path())) continue;
     entries.push_back(entry);
   }
   return entries;
@@ -95,7 +99,7 @@ void add_files_below(const fs::path& folder, std::string_view split, Names& file
 
 Names files_below(const fs::path& folder, std::string_view split) {
   Names files;
-  if (!is_there(folder / kRunMarker)) add_files_below(folder, split, files);
+  if (!holds_results(folder)) add_files_below(folder, split, files);
   if (!std::ranges::all_of(files, is_prose)) std::erase_if(files, describes_data);
   // Shards that were prepared into a folder of text are not part of that text.
   if (!std::ranges::all_of(files, names_shard)) std::erase_if(files, names_shard);

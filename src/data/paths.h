@@ -9,8 +9,9 @@
 // Which files a path stands for, and what their names say.
 namespace ingot::data {
 
-/// The file that marks a folder as a run.
+/// The files that mark a folder as a run, and as a sweep.
 inline constexpr const char* kRunMarker = ".ingot-run";
+inline constexpr const char* kSweepMarker = ".ingot-sweep";
 inline constexpr std::string_view kShardSuffix = ".shard";
 
 /// The files that a file, folder or glob stands for, in name order. A folder gives all files below

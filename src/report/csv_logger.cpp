@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "report/csv.h"
 #include "report/logger.h"
 #include "report/metrics_reader.h"
 
@@ -12,15 +13,6 @@ namespace ingot::report {
 namespace {
 
 constexpr size_t kWriteBytes = size_t{1} << 20;
-
-/// Quoted where RFC 4180 needs it, and with a ' before what a spreadsheet would take for a formula.
-std::string text_cell(std::string text) {
-  if (text.find_first_of("=+-@\t\r") == 0) text.insert(0, "'");
-  if (text.find_first_of(",;\"\t\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char byte : text) quoted.append(byte == '"' ? 2 : 1, byte);
-  return quoted + '"';
-}
 
 class CsvLogger final : public Logger {
  public:

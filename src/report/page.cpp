@@ -70,8 +70,9 @@ void append_run(const History& history, std::string& text) {
   text += "}}";
 }
 
-std::string page_data(const std::vector<const History*>& runs, bool live) {
-  auto text = fmt::format(R"({{"written":{},"live":{},"runs":[)", std::time(nullptr), live);
+std::string page_data(const std::vector<const History*>& runs, bool live, const Json& sweep) {
+  auto text = fmt::format(R"({{"written":{},"live":{},"sweep":{},"runs":[)", std::time(nullptr),
+                          live, inert_json(sweep));
   std::string_view comma;
   for (const History* run : runs) {
     text += std::exchange(comma, ",");
@@ -82,7 +83,7 @@ std::string page_data(const std::vector<const History*>& runs, bool live) {
 
 }  // namespace
 
-std::string render_page(const std::vector<const History*>& runs, bool live) {
+std::string render_page(const std::vector<const History*>& runs, bool live, const Json& sweep) {
   // The template has {{data}}, and {{NAME}} for each other asset.
   std::string_view rest = asset("page.html");
   std::string page;
@@ -90,7 +91,7 @@ std::string render_page(const std::vector<const History*>& runs, bool live) {
     const size_t close = rest.find("}}", open);
     const auto name = rest.substr(open + 2, close - open - 2);
     page += rest.substr(0, open);
-    page += name == "data" ? page_data(runs, live) : std::string(asset(name));
+    page += name == "data" ? page_data(runs, live, sweep) : std::string(asset(name));
     rest.remove_prefix(close + 2);
   }
   return page += rest;

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "data/paths.h"
 #include "report/page.h"
 
 namespace ingot::report {
@@ -12,13 +13,15 @@ namespace {
 
 bool is_run(const RunFiles& run) { return fs::exists(run.metrics()) || fs::exists(run.config()); }
 
-/// A shell's `runs/*` may name a run twice, or take in the page that compares them.
+/// A shell's `runs/*` may name a run twice, or take in the page that compares them, or the files
+/// of their sweep.
 std::vector<RunFiles> distinct_runs(const std::vector<fs::path>& paths) {
   std::vector<RunFiles> runs;
   for (const auto& path : paths) {
     const RunFiles run{path};
     if (!is_run(run)) {
-      if (fs::is_regular_file(path) && is_page(MappedFile(path).bytes())) continue;
+      const bool is_in_sweep = fs::exists(path.parent_path() / data::kSweepMarker);
+      if (fs::is_regular_file(path) && (is_in_sweep || is_page(MappedFile(path).bytes()))) continue;
       throw InputError({
           .place = path.string(),
           .cause = fs::exists(path) ? "this is not a run: it holds no metrics.jsonl or config.yaml"

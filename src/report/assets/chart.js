@@ -56,7 +56,7 @@ function paintLine(pen, pixels, dashes) {
   if (pixels.length > MOST_MARKERS) return;
   for (const pixel of pixels) {
     pen.beginPath();
-    pen.arc(...pixel, 2.2, 0, 2 * Math.PI);
+    pen.arc(...pixel, pixels.length === 1 ? 4 : 2.2, 0, 2 * Math.PI);
     pen.fill();
   }
 }
@@ -88,7 +88,8 @@ class Chart {
     this.canvas = Object.assign(element("canvas"), { role: "img", ariaLabel: title });
     this.overlay = element("div.overlay");
     this.plot = element("div.plot", this.canvas, this.overlay);
-    const header = element("header", element("h2", title), this.readout, this.logButton);
+    const heading = Object.assign(element("h2", title), { title });
+    const header = element("header", heading, this.readout, this.logButton);
     if (actions.remove) header.append(button("Remove", () => actions.remove(metric)));
     this.node = element(large ? "div.card.chart.large" : "div.card.chart", header, this.plot);
     this.#listen(actions);
@@ -169,7 +170,7 @@ class Chart {
       .filter(([value]) => this.axis !== "step" || Number.isInteger(Number(value.toFixed(3))));
     paintAxes(pen, this, ticks, this.unit);
     pen.beginPath();
-    pen.rect(-3, -3, this.width + 6, this.height + 6);
+    pen.rect(-5, -5, this.width + 10, this.height + 10);
     pen.clip();
     pen.lineJoin = "round";
     const use = ({ run }) => (pen.strokeStyle = pen.fillStyle = style.getPropertyValue(run.color));

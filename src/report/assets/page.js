@@ -12,12 +12,14 @@ const STANDING_CHARTS = new Map([
   ["tokens_per_second", { title: "Tokens per second", smooth: true }],
   ["peak_memory_bytes", { title: "Peak memory" }],
 ]);
-// With `layered`, a shade spans the metric's _min and _max.
-const EXPERT_CHARTS = new Map([
-  ["router_aux_loss", { title: "Auxiliary loss of the routers", smooth: true }],
-  ["experts/max_violation", { title: "Experts: largest overload", smooth: true, layered: true }],
-  ["experts/cv", { title: "Experts: variation of load", smooth: true, layered: true }],
-  ["experts/dead", { title: "Experts: share that is dead", smooth: true, layered: true }],
+// Shown where they are logged. With `layered`, a shade spans the metric's _min and _max.
+const OPTIONAL_CHARTS = new Map([
+  ["recurrence", { title: "Iterations", smooth: true }],
+  ["backprop", { title: "Iterations with a gradient", smooth: true }],
+  ["router_aux_loss", { title: "Routers' auxiliary loss", smooth: true }],
+  ["experts/max_violation", { title: "Largest expert overload", smooth: true, layered: true }],
+  ["experts/cv", { title: "Variation of expert load", smooth: true, layered: true }],
+  ["experts/dead", { title: "Share of dead experts", smooth: true, layered: true }],
 ]);
 const MOST_ADDED_AT_ONCE = 48;
 const RELOAD_SECONDS = 15;
@@ -26,18 +28,22 @@ const STALE_SECONDS = 900;
 
 const data = JSON.parse(byId("data").textContent);
 const runs = readRuns(data.runs);
+if (data.sweep) colorBySetting(data.sweep, runs);
 const metrics = [...new Set(runs.flatMap((run) => [...run.series.keys()]))].sort();
 for (const [metric, title] of ACTIVATIONS) {
   if (metrics.includes(metric)) STANDING_CHARTS.set(metric, { title, smooth: true });
 }
-for (const [metric, chart] of EXPERT_CHARTS) {
+for (const [metric, chart] of OPTIONAL_CHARTS) {
   if (metrics.includes(metric)) STANDING_CHARTS.set(metric, chart);
 }
 for (const metric of metrics) {
   const task = /^tasks\/([^/]+)\/accuracy$/.exec(metric)?.[1];
   if (task) STANDING_CHARTS.set(metric, { title: `Accuracy on ${task}` });
 }
-const lastStep = Math.max(...runs.map((run) => run.step));
+if (data.sweep?.metric === "valid_bits_per_byte") {
+  STANDING_CHARTS.set(data.sweep.metric, { title: "Validation bits per byte", large: true });
+}
+const lastStep = Math.max(0, ...runs.map((run) => run.step));
 const live = data.live && Date.now() / 1000 - data.written < STALE_SECONDS;
 const darkSystem = matchMedia("(prefers-color-scheme: dark)");
 const charts = new Map();
@@ -130,6 +136,7 @@ function draw() {
   for (const chart of wanted.map(chartOf)) {
     chart.draw(shown, { ...view, logY: state.logY.includes(chart.metric) });
   }
+  drawDepths(runs, isShown);
   drawCoordinateCheck(runs, isShown);
 }
 
@@ -144,14 +151,18 @@ function addMetrics(text) {
 }
 
 function fillPage() {
-  const title = runs.length === 1 ? runs[0].name : `${runs.length} runs`;
+  const { sweep } = data;
+  const alone = runs.length === 1 && !sweep ? runs[0] : null;
+  const title = alone?.name ?? (sweep ? sweepTitle(sweep) : `${runs.length} runs`);
   document.title = `${title} · ingot`;
   byId("title").textContent = title;
   const written = new Date(data.written * 1000).toLocaleString();
-  const facts = [runs.length === 1 && runs[0].path, `written ${written}`, live && "training"];
+  const facts = [alone?.path, `written ${written}`, live && "training"];
+  if (sweep && !sweep.complete) facts.push("unfinished");
   byId("subtitle").textContent = facts.filter(Boolean).join(" · ");
   const hide = (run) => toggle("hidden", run.name);
-  byId("summary").append(runs.length === 1 ? runTiles(runs[0]) : runTable(runs, isShown, hide));
+  const overview = alone ? runTiles(alone) : runTable(runs, isShown, hide);
+  byId("summary").append(...(sweep ? sweepCards(sweep, overview) : [overview]));
   byId("config").append(...configCards(runs));
   byId("metrics").append(...metrics.map((value) => Object.assign(element("option"), { value })));
   const width = Math.max(...runs.map((run) => run.series.get("loss")?.width ?? 1));

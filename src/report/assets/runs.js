@@ -66,12 +66,16 @@ class Series {
   }
 }
 
+const lookOf = (index) => ({
+  color: `--run-${index % RUN_COLORS}`,
+  dashes: [[], [7, 4], [2, 3]][Math.floor(index / RUN_COLORS) % 3],
+});
+
 class Run {
   constructor({ path, config, series }, name, index) {
     this.path = path;
     this.name = name;
-    this.color = `--run-${index % RUN_COLORS}`;
-    this.dashes = [[], [7, 4], [2, 3]][Math.floor(index / RUN_COLORS) % 3];
+    Object.assign(this, lookOf(index));
     this.config = new Map(Object.entries(config));
     this.series = new Map(Object.entries(series).map(([key, data]) => [key, new Series(data)]));
     this.step = Math.max(0, ...[...this.series.values()].map((each) => each.lastStep));
