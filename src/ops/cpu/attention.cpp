@@ -22,21 +22,22 @@ struct RunningSoftmax {
   RunningSoftmax() { tops.fill(std::numeric_limits<float>::lowest()); }
 
   /// Turns `scores` into weights, and rescales what was summed under a lower top.
-  void absorb(int64_t columns, float* scores, int64_t keys, float* out, int64_t head_dim) {
-    for (int64_t at = 0; at < columns; at += kLanes) {
+  void absorb(const QueryBlock& block, float* scores, KeyRun run, float* out, int64_t head_dim) {
+    for (int64_t at = block.first_column(run.first); at < block.columns; at += kLanes) {
+      const int64_t keys = block.scored(run, at);
       const Vec old_top = load(&tops[at]);
       Vec top = old_top;
       Vec other_top = old_top;  // from the other end, to halve the chain of dependencies
       for (int64_t low = 0, high = keys - 1; low <= high; ++low, --high) {
-        top = hn::Max(top, load(scores + low * kQueries + at));
-        other_top = hn::Max(other_top, load(scores + high * kQueries + at));
+        top = hn::Max(top, load(scores + low * kPitch + at));
+        other_top = hn::Max(other_top, load(scores + high * kPitch + at));
       }
       top = hn::Max(top, other_top);
       const Vec shrink = power_of_two(old_top - top);
       Vec sum = splat(0);
       for (int64_t key = 0; key < keys; ++key) {
-        const Vec weight = power_of_two(load(scores + key * kQueries + at) - top);
-        store(weight, scores + key * kQueries + at);
+        const Vec weight = power_of_two(load(scores + key * kPitch + at) - top);
+        store(weight, scores + key * kPitch + at);
         sum += weight;
       }
       store(top, &tops[at]);
@@ -52,48 +53,46 @@ struct RunningSoftmax {
   }
 
   static void scale_columns(float* out, int64_t rows, Vec factor) {
-    for (int64_t row = 0; row < rows; ++row, out += kQueries) store(load(out) * factor, out);
+    for (int64_t row = 0; row < rows; ++row, out += kPitch) store(load(out) * factor, out);
   }
 };
 
-void drop_weights(const Attention& args, const QueryBlock& block, int64_t first, int64_t keys,
-                  float* weights) {
+void drop_weights(const Attention& args, const QueryBlock& block, KeyRun keys, float* weights) {
   for (int64_t at = 0; at < block.columns; at += kLanes) {
     const Words labels = block.labels(args, at);
-    for (int64_t key = 0; key < keys; ++key) {
-      float* cell = weights + key * kQueries + at;
-      store(load(cell) * dropout_factor(args.dropping, labels ^ word(first + key)), cell);
+    for (int64_t key = 0; key < block.scored(keys, at); ++key) {
+      float* cell = weights + key * kPitch + at;
+      store(load(cell) * dropout_factor(args.dropping, labels ^ word(keys.first + key)), cell);
     }
   }
 }
 
 void forward(const Attention& args) {
   const Tiling tiling{args};
-  Workspace::run(tiling, 3, [&](int64_t task, Workspace& workspace) HWY_ATTR {
-    float* queries = workspace.take_tile();
-    float* scores = workspace.take_tile();
-    float* out = workspace.take_tile();
-    tiling.for_blocks(task, [&](const QueryBlock& block) HWY_ATTR {
-      tiling.read_block(args.q, block, scores, queries, args.scale * kLog2E);
-      std::fill_n(out, tiling.width * kQueries, 0.0F);
-      RunningSoftmax softmax;
-      for (int64_t first = block.keys_begin; first < block.keys_end(); first += kKeys) {
-        const int64_t keys = std::min(kKeys, block.keys_end() - first);
-        tiling.score(block, workspace.keys(first), keys, queries, scores);
-        if (args.soft_cap > 0) block.cap(scores, keys, args.soft_cap);
-        block.mask(scores, first, keys);
-        softmax.absorb(block.columns, scores, keys, out, args.head_dim);
-        if (args.dropping.seeds != nullptr) drop_weights(args, block, first, keys, scores);
-        tiling.add_to_queries(block, workspace.values(first), keys, scores, out);
-      }
-      softmax.normalize(block.columns, out, args.head_dim);
-      transpose(out, scores, tiling.width, kQueries);
-      tiling.write(scores, args.out, block.token, block.count, block.head);
-      for (int64_t query = 0; query < block.count; ++query) {
-        block.log_sums[query] = softmax.tops[query] + std::log2(softmax.sums[query]);
-      }
-    });
-  });
+  Workspace::run(tiling, /*tiles=*/3, /*heads=*/0,
+                 [&](int64_t task, Workspace& workspace) HWY_ATTR {
+                   float* queries = workspace.take_tile();
+                   float* scores = workspace.take_tile();
+                   float* out = workspace.take_tile();
+                   tiling.for_blocks(task, [&](const QueryBlock& block) HWY_ATTR {
+                     tiling.read_block(args.q, block, scores, queries, args.scale * kLog2E);
+                     std::fill_n(out, tiling.width * kPitch, 0.0F);
+                     RunningSoftmax softmax;
+                     block.for_keys([&](KeyRun keys) HWY_ATTR {
+                       tiling.score(block, workspace.keys(), keys, queries, scores);
+                       if (args.soft_cap > 0) block.cap(scores, keys, args.soft_cap);
+                       block.mask(scores, keys);
+                       softmax.absorb(block, scores, keys, out, args.head_dim);
+                       if (args.dropping.seeds != nullptr) drop_weights(args, block, keys, scores);
+                       tiling.add_to_queries(block, workspace.values(), keys, scores, out);
+                     });
+                     softmax.normalize(block.columns, out, args.head_dim);
+                     tiling.write_block(out, scores, block, args.out);
+                     for (int64_t query = 0; query < block.count; ++query) {
+                       block.log_sums[query] = softmax.tops[query] + std::log2(softmax.sums[query]);
+                     }
+                   });
+                 });
 }
 
 }  // namespace

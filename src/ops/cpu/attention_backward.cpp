@@ -11,11 +11,12 @@ namespace ingot::ops::cpu::HWY_NAMESPACE {
 namespace {
 
 /// Each query's output times that output's gradient, from two [kQueries, width] tiles.
-PerQuery output_dots(const float* out, const float* out_grad, int64_t count, int64_t width) {
+PerQuery output_dots(const Tiling& tiling, const float* out, const float* out_grad, int64_t count) {
   PerQuery dots{};
   for (int64_t query = 0; query < count; ++query) {
     Vec sum = splat(0);
-    for (int64_t at = query * width; at < (query + 1) * width; at += kLanes) {
+    for (int64_t at = query * tiling.pitch; at < query * tiling.pitch + tiling.width;
+         at += kLanes) {
       sum = hn::MulAdd(load(out + at), load(out_grad + at), sum);
     }
     dots[query] = sum_lanes(sum);
@@ -26,20 +27,21 @@ PerQuery output_dots(const float* out, const float* out_grad, int64_t count, int
 /// Turns scores into probabilities after dropout, and their gradients into those of the scores
 /// before the cap.
 void softmax_backward(const Attention& args, const QueryBlock& block, const PerQuery& dots,
-                      int64_t first, int64_t keys, float* scores, float* grads) {
+                      KeyRun keys, float* scores, float* grads) {
   const Dropping dropping = args.dropping;
   const float cap = args.soft_cap * kLog2E;
-  for (int64_t at = 0; at < block.columns; at += kLanes) {
+  for (int64_t at = block.first_column(keys.first); at < block.columns; at += kLanes) {
+    const int64_t count = block.scored(keys, at);
     const Vec log_sum = load(block.log_sums + at, std::min(kLanes, block.count - at));
     const Vec dot = load(&dots[at]);
     const Words labels = dropping.seeds == nullptr ? word(0) : block.labels(args, at);
-    for (int64_t key = 0; key < keys; ++key) {
-      const int64_t cell = key * kQueries + at;
+    for (int64_t key = 0; key < count; ++key) {
+      const int64_t cell = key * kPitch + at;
       const Vec score = load(scores + cell);
       const Vec probability = power_of_two(score - log_sum);
       const Vec kept = dropping.seeds == nullptr
                            ? splat(1)
-                           : dropout_factor(dropping, labels ^ word(first + key));
+                           : dropout_factor(dropping, labels ^ word(keys.first + key));
       Vec grad = probability * hn::MulSub(load(grads + cell), kept, dot);
       if (cap > 0) grad *= soft_cap_slope(score, cap);
       store(probability * kept, scores + cell);
@@ -52,7 +54,6 @@ void softmax_backward(const Attention& args, const QueryBlock& block, const PerQ
 void run_task(const Tiling& tiling, const AttentionGrads& grads, int64_t task, Workspace& workspace,
               float* key_grads, float* value_grads) {
   const Attention& args = tiling.args;
-  const int64_t width = tiling.width;
   float* query_rows = workspace.take_tile();
   float* queries = workspace.take_tile();
   float* out_grad_rows = workspace.take_tile();
@@ -60,27 +61,25 @@ void run_task(const Tiling& tiling, const AttentionGrads& grads, int64_t task, W
   float* query_grads = workspace.take_tile();
   float* scores = workspace.take_tile();
   float* score_grads = workspace.take_tile();
-  std::fill_n(key_grads, tiling.keys_end(task) * width, 0.0F);
-  std::fill_n(value_grads, tiling.keys_end(task) * width, 0.0F);
+  std::fill_n(key_grads, tiling.keys_end(task) * tiling.pitch, 0.0F);
+  std::fill_n(value_grads, tiling.keys_end(task) * tiling.pitch, 0.0F);
   tiling.for_blocks(task, [&](const QueryBlock& block) HWY_ATTR {
     tiling.read_block(args.q, block, query_rows, queries, args.scale * kLog2E);
     tiling.read_block(grads.out, block, out_grad_rows, out_grads);
     tiling.read(args.out, block.token, block.count, block.head, scores);
-    const PerQuery dots = output_dots(scores, out_grad_rows, block.count, width);
-    std::fill_n(query_grads, width * kQueries, 0.0F);
-    for (int64_t first = block.keys_begin; first < block.keys_end(); first += kKeys) {
-      const int64_t keys = std::min(kKeys, block.keys_end() - first);
-      tiling.score(block, workspace.keys(first), keys, queries, scores);
+    const PerQuery dots = output_dots(tiling, scores, out_grad_rows, block.count);
+    std::fill_n(query_grads, tiling.width * kPitch, 0.0F);
+    block.for_keys([&](KeyRun keys) HWY_ATTR {
+      tiling.score(block, workspace.keys(), keys, queries, scores);
       if (args.soft_cap > 0) block.cap(scores, keys, args.soft_cap);
-      block.mask(scores, first, keys);
-      tiling.score(block, workspace.values(first), keys, out_grads, score_grads);
-      softmax_backward(args, block, dots, first, keys, scores, score_grads);
-      tiling.add_to_queries(block, workspace.keys(first), keys, score_grads, query_grads);
-      tiling.add_to_keys(block, score_grads, keys, query_rows, key_grads + first * width);
-      tiling.add_to_keys(block, scores, keys, out_grad_rows, value_grads + first * width);
-    }
-    transpose(query_grads, scores, width, kQueries);
-    tiling.write(scores, grads.q, block.token, block.count, block.head, args.scale);
+      block.mask(scores, keys);
+      tiling.score(block, workspace.values(), keys, out_grads, score_grads);
+      softmax_backward(args, block, dots, keys, scores, score_grads);
+      tiling.add_to_queries(block, workspace.keys(), keys, score_grads, query_grads);
+      tiling.add_to_keys(block, score_grads, keys, query_rows, key_grads);
+      tiling.add_to_keys(block, scores, keys, out_grad_rows, value_grads);
+    });
+    tiling.write_block(query_grads, scores, block, grads.q, args.scale);
   });
 }
 
@@ -90,12 +89,12 @@ void write_sums(const Tiling& tiling, float* shares, const Matrix& to, float fac
   const int64_t pieces = ceil_div(length, kQueries);
   const auto write_piece = [&](int64_t task, int64_t first) HWY_ATTR {
     const int64_t count = std::min(kQueries, length - first);
-    float* sum = shares + task * tiling.head_floats() + first * tiling.width;
+    float* sum = shares + task * tiling.head_floats() + first * tiling.pitch;
     for (int64_t index = 1; index < tiling.stages * tiling.parts; ++index) {
       const int64_t offset = index / tiling.parts * tiling.stage_tasks() + index % tiling.parts;
       if (first >= tiling.keys_end(task + offset)) break;
       const float* share = sum + offset * tiling.head_floats();
-      for (int64_t at = 0; at < count * tiling.width; at += kLanes) {
+      for (int64_t at = 0; at < count * tiling.pitch; at += kLanes) {
         store(load(sum + at) + load(share + at), sum + at);
       }
     }
@@ -111,15 +110,28 @@ void write_sums(const Tiling& tiling, float* shares, const Matrix& to, float fac
 
 void backward(const Attention& args, const AttentionGrads& grads) {
   const Tiling tiling{args};
+  // The queries behind the key gradients carry the factor that puts scores in base 2.
+  constexpr float kKeyFactor = 1 / kLog2E;
+  constexpr int64_t kTiles = 7;
+  if (!tiling.shares_heads()) {
+    Workspace::run(tiling, kTiles, /*heads=*/2, [&](int64_t task, Workspace& workspace) HWY_ATTR {
+      float* key_grads = workspace.take_head();
+      float* value_grads = workspace.take_head();
+      run_task(tiling, grads, task, workspace, key_grads, value_grads);
+      const int64_t token = tiling.first_token(task);
+      tiling.write(key_grads, grads.k, token, args.length, tiling.kv_head(task), kKeyFactor);
+      tiling.write(value_grads, grads.v, token, args.length, tiling.kv_head(task));
+    });
+    return;
+  }
   const PoolBuffer<float> key_shares(tiling.tasks() * tiling.head_floats());
   const PoolBuffer<float> value_shares(tiling.tasks() * tiling.head_floats());
-  Workspace::run(tiling, 7, [&](int64_t task, Workspace& workspace) HWY_ATTR {
+  Workspace::run(tiling, kTiles, /*heads=*/0, [&](int64_t task, Workspace& workspace) HWY_ATTR {
     const int64_t offset = task * tiling.head_floats();
     run_task(tiling, grads, task, workspace, key_shares.data() + offset,
              value_shares.data() + offset);
   });
-  // The queries behind the key gradients carry the factor that puts scores in base 2.
-  write_sums(tiling, key_shares.data(), grads.k, 1 / kLog2E);
+  write_sums(tiling, key_shares.data(), grads.k, kKeyFactor);
   write_sums(tiling, value_shares.data(), grads.v, 1);
 }
 

@@ -26,6 +26,19 @@ namespace ingot::ops::cpu::HWY_NAMESPACE {
 
 inline constexpr int64_t kQueries = 64;
 inline constexpr int64_t kKeys = 96;
+/// On the diagonal, each slice of this many queries stops at its own last key.
+inline constexpr int64_t kSlice = std::max<int64_t>(2 * kLanes, 16);
+
+/// The distance between a tile's rows: an odd number of cache lines, so that a column of it is
+/// spread over all sets of the cache.
+constexpr int64_t pitch_for(int64_t floats) { return ((floats + 15) / 16 | 1) * 16; }
+inline constexpr int64_t kPitch = pitch_for(kQueries);
+
+/// Neighbouring keys of a row.
+struct KeyRun {
+  int64_t first;
+  int64_t count;
+};
 
 using PerQuery = std::array<float, kQueries>;
 
@@ -41,12 +54,36 @@ struct QueryBlock {
   int64_t keys_begin;    // some query sees this key
   int64_t shared_begin;  // every query sees the keys from here to `begin`
 
-  int64_t keys_end() const { return begin + count; }
+  /// Calls `body(keys)` for each tile's worth of the keys that some query sees.
+  template <class Body>
+  void for_keys(const Body& body) const {
+    for (int64_t first = keys_begin; first < begin + count; first += kKeys)
+      body(KeyRun{first, std::min(kKeys, begin + count - first)});
+  }
+
+  /// How many of `keys` the slice of a column has scores for. The rest of a tile is never read.
+  int64_t scored(KeyRun keys, int64_t column) const {
+    return std::clamp<int64_t>(begin + round_up(column + 1, kSlice) - keys.first, 0, keys.count);
+  }
+  /// The first column that has a score for a key.
+  int64_t first_column(int64_t key) const {
+    return std::max<int64_t>(key - begin, 0) / kSlice * kSlice;
+  }
+  /// Calls `body(column, columns, keys)` for the rectangles of a tile that have scores.
+  template <class Body>
+  void for_rectangles(KeyRun keys, const Body& body) const {
+    for (int64_t column = first_column(keys.first); column < columns;) {
+      const int64_t height = scored(keys, column);
+      const int64_t width = height == keys.count ? columns - column : kSlice;
+      body(column, width, height);
+      column += width;
+    }
+  }
 
   /// Replaces each score t by c tanh(t / c), where c is `soft_cap` in the scores' base 2.
-  void cap(float* scores, int64_t keys, float soft_cap) const {
-    for (int64_t key = 0; key < keys; ++key, scores += kQueries) {
-      for (int64_t at = 0; at < columns; at += kLanes) {
+  void cap(float* scores, KeyRun keys, float soft_cap) const {
+    for (int64_t key = keys.first; key < keys.first + keys.count; ++key, scores += kPitch) {
+      for (int64_t at = first_column(key); at < columns; at += kLanes) {
         store(soft_capped(load(scores + at), soft_cap * kLog2E), scores + at);
       }
     }
@@ -59,14 +96,15 @@ struct QueryBlock {
     return scramble(of_head ^ hn::Iota(kWords, begin + at));
   }
 
-  /// Sets the scores of hidden keys, among `keys` keys from `first`, to minus infinity.
-  void mask(float* scores, int64_t first, int64_t keys) const {
+  /// Sets the scores of hidden keys to minus infinity.
+  void mask(float* scores, KeyRun keys) const {
+    if (keys.first >= shared_begin && keys.first + keys.count <= begin) return;
     const hn::RebindToSigned<Floats> ints;
     const Vec hidden = splat(-std::numeric_limits<float>::infinity());
-    for (int64_t key = first; key < first + keys; ++key, scores += kQueries) {
+    for (int64_t key = keys.first; key < keys.first + keys.count; ++key, scores += kPitch) {
       if (key >= shared_begin && key <= begin) continue;
       const auto at_key = hn::Set(ints, static_cast<int32_t>(key));
-      for (int64_t at = 0; at < columns; at += kLanes) {
+      for (int64_t at = first_column(key); at < columns; at += kLanes) {
         const auto unseen = hn::Or(
             at_key<hn::LoadU(ints, first_keys.data() + at), at_key> hn::Iota(ints, begin + at));
         store(hn::IfThenElse(hn::RebindMask(kFloats, unseen), hidden, load(scores + at)),
@@ -81,6 +119,7 @@ struct QueryBlock {
 struct Tiling {
   const Attention& args;
   int64_t width = round_up(args.head_dim, kLanes);  // of a head in a tile
+  int64_t pitch = pitch_for(width);
   int64_t kv_heads = args.k.columns / args.head_dim;
   int64_t group = args.q.columns / args.k.columns;
   int64_t kv_count = args.q.rows / args.length * kv_heads;
@@ -100,13 +139,14 @@ struct Tiling {
     return count;
   }
 
+  bool shares_heads() const { return stages * parts > 1; }
   int64_t stage_tasks() const { return kv_count * parts; }
   int64_t tasks() const { return stages * stage_tasks(); }
   int64_t first_token(int64_t task) const {
     return task % stage_tasks() / parts / kv_heads * args.length;
   }
   int64_t kv_head(int64_t task) const { return task / parts % kv_heads; }
-  int64_t head_floats() const { return args.length * width; }
+  int64_t head_floats() const { return args.length * pitch; }
 
   /// Stages go from the last blocks to the first, and have about 80%, 14% and 6% of the work.
   int64_t stage_end(int64_t stage) const {
@@ -156,7 +196,7 @@ struct Tiling {
     with_element(from.type, [&]<class T>(T /*element*/) HWY_ATTR {
       for (int64_t row = 0; row < count; ++row) {
         const T* in = from.row<T>(token + row) + head * args.head_dim;
-        float* out = tile + row * width;
+        float* out = tile + row * pitch;
         for_vectors(args.head_dim, [&](int64_t at, auto lanes) HWY_ATTR {
           store(load(in + at, lanes) * splat(factor), out + at);
         });
@@ -169,7 +209,7 @@ struct Tiling {
              float factor = 1) const {
     with_element(to.type, [&]<class T>(T /*element*/) HWY_ATTR {
       for (int64_t row = 0; row < count; ++row) {
-        const float* in = tile + row * width;
+        const float* in = tile + row * pitch;
         T* out = to.row<T>(token + row) + head * args.head_dim;
         for_vectors(args.head_dim, [&](int64_t at, auto lanes) HWY_ATTR {
           store(load(in + at) * splat(factor), out + at, lanes);
@@ -182,28 +222,46 @@ struct Tiling {
   void read_block(const Matrix& from, const QueryBlock& block, float* rows, float* transposed,
                   float factor = 1) const {
     read(from, block.token, block.count, block.head, rows, factor);
-    std::fill(rows + block.count * width, rows + kQueries * width, 0.0F);
-    transpose(rows, transposed, kQueries, width);
+    std::fill(rows + block.count * pitch, rows + block.columns * pitch, 0.0F);
+    transpose(rows, pitch, transposed, kPitch, block.columns, width);
   }
 
-  /// out [count, kQueries] = heads [count, width] · transposed [width, kQueries]
-  void score(const QueryBlock& block, const float* heads, int64_t count, const float* transposed,
+  /// The way back, through `rows`.
+  void write_block(const float* transposed, float* rows, const QueryBlock& block, const Matrix& to,
+                   float factor = 1) const {
+    transpose(transposed, kPitch, rows, pitch, width, block.columns);
+    write(rows, to, block.token, block.count, block.head, factor);
+  }
+
+  // In these, `heads` is [T, width] from the row's first key on.
+
+  /// out [keys, kQueries] = heads · transposed [width, kQueries]
+  void score(const QueryBlock& block, const float* heads, KeyRun keys, const float* transposed,
              float* out) const {
-    multiply({count, block.columns, args.head_dim, heads, width, 1, transposed, kQueries, out,
-              kQueries});
+    block.for_rectangles(keys, [&](int64_t column, int64_t columns, int64_t count) HWY_ATTR {
+      multiply({count, columns, args.head_dim, heads + keys.first * pitch, pitch, 1,
+                transposed + column, kPitch, out + column, kPitch});
+    });
   }
 
-  /// transposed [width, kQueries] += heads [count, width]ᵀ · weights [count, kQueries]
-  void add_to_queries(const QueryBlock& block, const float* heads, int64_t count,
+  /// transposed [width, kQueries] += headsᵀ · weights [keys, kQueries]
+  void add_to_queries(const QueryBlock& block, const float* heads, KeyRun keys,
                       const float* weights, float* transposed) const {
-    multiply({args.head_dim, block.columns, count, heads, 1, width, weights, kQueries, transposed,
-              kQueries, true});
+    block.for_rectangles(keys, [&](int64_t column, int64_t columns, int64_t count) HWY_ATTR {
+      multiply({args.head_dim, columns, count, heads + keys.first * pitch, 1, pitch,
+                weights + column, kPitch, transposed + column, kPitch, true});
+    });
   }
 
-  /// heads [count, width] += weights [count, kQueries] · rows [kQueries, width]
-  void add_to_keys(const QueryBlock& block, const float* weights, int64_t count, const float* rows,
+  /// heads += weights [keys, kQueries] · rows [kQueries, width]
+  void add_to_keys(const QueryBlock& block, const float* weights, KeyRun keys, const float* rows,
                    float* heads) const {
-    multiply({count, width, block.count, weights, kQueries, 1, rows, width, heads, width, true});
+    for (int64_t key = 0, end = 0; key < keys.count; key = end) {
+      const int64_t column = block.first_column(keys.first + key);
+      end = block.scored(keys, column);
+      multiply({end - key, width, block.count - column, weights + key * kPitch + column, kPitch, 1,
+                rows + column * pitch, pitch, heads + (keys.first + key) * pitch, pitch, true});
+    }
   }
 };
 
@@ -212,7 +270,7 @@ class Workspace {
  public:
   Workspace(const Tiling& tiling, int64_t task, float* memory)
       : tile_floats_(tile_floats(tiling)),
-        width_(tiling.width),
+        head_floats_(tiling.head_floats()),
         keys_(memory),
         values_(keys_ + tiling.head_floats()),
         next_(values_ + tiling.head_floats()) {
@@ -223,28 +281,31 @@ class Workspace {
                 values_);
   }
 
-  /// Runs `body(task, workspace)` for every task, with room for `tiles` tiles.
+  /// Runs `body(task, workspace)` for every task, with room for that many tiles and further heads.
   template <class Body>
-  static void run(const Tiling& tiling, int64_t tiles, const Body& body) {
-    const int64_t floats = 2 * tiling.head_floats() + tiles * tile_floats(tiling);
+  static void run(const Tiling& tiling, int64_t tiles, int64_t heads, const Body& body) {
+    const int64_t floats = (2 + heads) * tiling.head_floats() + tiles * tile_floats(tiling);
     const PoolBuffer<float> memory(thread_count() * floats);
-    parallel_tasks(tiling.tasks(), [&](int64_t task, int thread) HWY_ATTR {
+    const auto hand_out = tiling.stages > 1 ? parallel_tasks : parallel_tasks_by_range;
+    hand_out(tiling.tasks(), [&](int64_t task, int thread) HWY_ATTR {
       Workspace workspace(tiling, task, memory.data() + thread * floats);
       body(task, workspace);
     });
   }
 
-  const float* keys(int64_t first) const { return keys_ + first * width_; }
-  const float* values(int64_t first) const { return values_ + first * width_; }
+  const float* keys() const { return keys_; }
+  const float* values() const { return values_; }
+  /// Room for all keys of one head.
+  float* take_head() { return (next_ += head_floats_) - head_floats_; }
   float* take_tile() { return (next_ += tile_floats_) - tile_floats_; }
 
  private:
   static int64_t tile_floats(const Tiling& tiling) {
-    return std::max(kKeys, tiling.width) * kQueries;
+    return std::max(kKeys, tiling.pitch) * kPitch;
   }
 
   int64_t tile_floats_;
-  int64_t width_;
+  int64_t head_floats_;
   float* keys_;
   float* values_;
   float* next_;

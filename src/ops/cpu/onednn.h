@@ -4,16 +4,6 @@
 
 namespace ingot::ops::cpu {
 
-/// A matrix with any strides, of which one is 1.
-struct Strided {
-  void* data;
-  Type type;
-  int64_t rows;
-  int64_t columns;
-  int64_t row_stride;
-  int64_t column_stride;
-};
-
 /// out = a b, or out += a b, summed in fp32. Returns false, having done nothing, if the build has
 /// no oneDNN or it has no fast code for these types on this processor.
 bool onednn_gemm(const Strided& out, const Strided& a, const Strided& b, bool accumulate);

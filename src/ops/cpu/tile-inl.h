@@ -11,6 +11,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace ingot::ops::cpu::HWY_NAMESPACE {
 
+/// The sums that fit in registers. Six rows of four vectors need the 32 of AVX-512 or NEON.
+inline constexpr int64_t kBlockRows = 6;
+inline constexpr int kBlockVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
+
 /// c = a b, or c += a b. Elements of `a` are broadcast, so it may be read transposed at no cost.
 struct TileProduct {
   int64_t rows;
@@ -71,7 +75,9 @@ HWY_NOINLINE void multiply_block(const TileProduct& tile, int64_t row, int64_t c
 template <int Vectors>
 HWY_INLINE void multiply_columns(const TileProduct& tile, int64_t column) {
   int64_t row = 0;
-  for (; row + 6 <= tile.rows; row += 6) multiply_block<6, Vectors>(tile, row, column);
+  // Two rows have too few sums to hide the latency, so eight are two fours.
+  for (; row + kBlockRows <= tile.rows && row + 8 != tile.rows; row += kBlockRows)
+    multiply_block<kBlockRows, Vectors>(tile, row, column);
   for (; row + 4 <= tile.rows; row += 4) multiply_block<4, Vectors>(tile, row, column);
   for (; row + 2 <= tile.rows; row += 2) multiply_block<2, Vectors>(tile, row, column);
   if (row < tile.rows) multiply_block<1, Vectors>(tile, row, column);
@@ -79,36 +85,50 @@ HWY_INLINE void multiply_columns(const TileProduct& tile, int64_t column) {
 
 /// `depth` is at least 1.
 inline void multiply(const TileProduct& tile) {
-  // Six rows of four vectors need the 32 registers of AVX-512 or NEON.
-  constexpr int kWidest = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
   int64_t column = 0;
-  for (; column + kWidest * kLanes <= tile.columns; column += kWidest * kLanes) {
-    multiply_columns<kWidest>(tile, column);
+  for (; column + kBlockVectors * kLanes <= tile.columns; column += kBlockVectors * kLanes) {
+    multiply_columns<kBlockVectors>(tile, column);
   }
   for (; column + 2 * kLanes <= tile.columns; column += 2 * kLanes)
     multiply_columns<2>(tile, column);
   if (column < tile.columns) multiply_columns<1>(tile, column);
 }
 
-/// `from` is [rows, columns] and `to` is [columns, rows], both dense. Sizes are multiples of 4.
-inline void transpose(const float* from, float* to, int64_t rows, int64_t columns) {
-  const hn::FixedTag<float, 4> four;
-  for (int64_t row = 0; row < rows; row += 4) {
+/// Four floats from each of the rows 0, 4, 8 … that a vector has room for.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> load_fours(Tag tag, const float* from, int64_t stride) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return hn::LoadU(tag, from);
+  } else {
+    const hn::Half<Tag> half;
+    return hn::Combine(tag, load_fours(half, from + hn::MaxLanes(half) * stride, stride),
+                       load_fours(half, from, stride));
+  }
+}
+
+/// From kLanes rows of 4 to 4 rows of kLanes.
+HWY_INLINE void transpose_strip(const float* from, int64_t stride, float* to, int64_t to_stride) {
+  const Vec r0 = load_fours(kFloats, from, stride);
+  const Vec r1 = load_fours(kFloats, from + stride, stride);
+  const Vec r2 = load_fours(kFloats, from + 2 * stride, stride);
+  const Vec r3 = load_fours(kFloats, from + 3 * stride, stride);
+  const Vec low02 = hn::InterleaveLower(kFloats, r0, r2);
+  const Vec low13 = hn::InterleaveLower(kFloats, r1, r3);
+  const Vec high02 = hn::InterleaveUpper(kFloats, r0, r2);
+  const Vec high13 = hn::InterleaveUpper(kFloats, r1, r3);
+  store(hn::InterleaveLower(kFloats, low02, low13), to);
+  store(hn::InterleaveUpper(kFloats, low02, low13), to + to_stride);
+  store(hn::InterleaveLower(kFloats, high02, high13), to + 2 * to_stride);
+  store(hn::InterleaveUpper(kFloats, high02, high13), to + 3 * to_stride);
+}
+
+/// `from` is [rows, columns] and `to` is [columns, rows]. Sizes are multiples of kLanes.
+inline void transpose(const float* from, int64_t stride, float* to, int64_t to_stride, int64_t rows,
+                      int64_t columns) {
+  for (int64_t row = 0; row < rows; row += kLanes) {
     for (int64_t column = 0; column < columns; column += 4) {
-      const float* in = from + row * columns + column;
-      const auto r0 = hn::LoadU(four, in);
-      const auto r1 = hn::LoadU(four, in + columns);
-      const auto r2 = hn::LoadU(four, in + 2 * columns);
-      const auto r3 = hn::LoadU(four, in + 3 * columns);
-      const auto low02 = hn::InterleaveLower(four, r0, r2);
-      const auto low13 = hn::InterleaveLower(four, r1, r3);
-      const auto high02 = hn::InterleaveUpper(four, r0, r2);
-      const auto high13 = hn::InterleaveUpper(four, r1, r3);
-      float* out = to + column * rows + row;
-      hn::StoreU(hn::InterleaveLower(four, low02, low13), four, out);
-      hn::StoreU(hn::InterleaveUpper(four, low02, low13), four, out + rows);
-      hn::StoreU(hn::InterleaveLower(four, high02, high13), four, out + 2 * rows);
-      hn::StoreU(hn::InterleaveUpper(four, high02, high13), four, out + 3 * rows);
+      transpose_strip(from + row * stride + column, stride, to + column * to_stride + row,
+                      to_stride);
     }
   }
 }
