@@ -26,6 +26,25 @@ std::string figures_as_text(const Json& figures) {
       figures["first_step_seconds"].get<double>());
 }
 
+std::string profile_as_text(const Json& figures) {
+  if (!figures.contains("profile")) return "";
+  constexpr auto kLine = "{:<26}{:>7}{:>10}{:>18}{:>18}{:>10}\n";
+  std::string text = "\n" + fmt::format(kLine, "op", "share", "ms", "rate", "bound", "of bound");
+  for (const Json& row : figures["profile"]) {
+    const bool computes = row.contains("flops_per_second");
+    const double rate = row.value(computes ? "flops_per_second" : "bytes_per_second", 0.0);
+    const double of_bound = row.value("of_bound", 0.0);
+    const auto shown = [&](double value) {
+      return rate == 0 ? "-" : fmt::format("{:.1f} {}", value / 1e9, computes ? "GFLOP/s" : "GB/s");
+    };
+    text += fmt::format(kLine, row["op"].get<std::string>(),
+                        fmt::format("{:.1f}%", 100 * row["share"].get<double>()),
+                        fmt::format("{:.1f}", 1e3 * row["seconds"].get<double>()), shown(rate),
+                        shown(rate / of_bound), rate == 0 ? "-" : fmt::format("{:.2f}", of_bound));
+  }
+  return text;
+}
+
 class Bench final : public RunCommand {
  public:
   std::string summary() const override { return "Time whole optimizer steps on random tokens."; }
@@ -33,6 +52,7 @@ class Bench final : public RunCommand {
   std::vector<Option> options() override {
     return {
         {"--json", "Print one JSON object.", &json_},
+        {"--profile", "Add each op's share of the step, and its rate beside its bound.", &profile_},
         {"--steps", "Steps to time. Default: at least 3, for about 5 seconds.", &steps_, "N"},
         {"--warmup", "Steps before those. Default: 1.", &warmup_, "N"},
         {"--sweep", "Time each combination of values, and rank them by the hours of the whole run.",
@@ -48,7 +68,7 @@ class Bench final : public RunCommand {
   bool joins_ranks() const override { return true; }
 
   ExitStatus run(const config::Settings& settings) override {
-    train::BenchmarkOptions options;
+    train::BenchmarkOptions options{.profile = profile_};
     read_flag("--steps", steps_, options.steps, [](config::Key& key) { key.at_least(1); });
     read_flag("--warmup", warmup_, options.warmup, [](config::Key& key) { key.at_least(0); });
     if (!sweep_.axes.empty()) {
@@ -62,13 +82,15 @@ class Bench final : public RunCommand {
       parallel::world().together([&] { plan = train::make_plan(settings); });
       const auto figures = train::run_benchmark(std::move(plan), options);
       if (parallel::world().leads())
-        console::print(json_ ? json_line(figures) : figures_as_text(figures));
+        console::print(json_ ? json_line(figures)
+                             : figures_as_text(figures) + profile_as_text(figures));
       return kDone;
     });
   }
 
  private:
   bool json_ = false;
+  bool profile_ = false;
   Ranks ranks_;
   sweep::TimingOptions sweep_;
   std::optional<std::string> steps_;

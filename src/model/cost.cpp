@@ -43,11 +43,13 @@ int64_t attention_bytes(const Shape& shape, const PassSize& pass) {
          (options.out_norm ? stream_bytes(shape, pass) : 0);
 }
 
-/// Two fp32 streams, their normed copies, and the inputs of any further norms.
+/// Two fp32 streams, their normed or gathered copies, and the inputs of any further norms.
 int64_t norm_bytes(const Shape& shape, const PassSize& pass) {
   const bool one_norm = shape.norm.position == NormPosition::kBefore;
+  const bool sheds =
+      pass.sheds_normed && pass.mesh.tensor == 1 && shape.norm.position != NormPosition::kAfter;
   return ((one_norm ? 2 : 4) + (shape.backout ? 1 : 0)) * stream_bytes(shape, pass) +
-         2 * shape.width * pass.element_bytes;
+         (sheds ? 0 : 2 * shape.width * pass.element_bytes);
 }
 
 struct BranchBytes {

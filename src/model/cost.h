@@ -47,6 +47,7 @@ struct PassSize {
   bool portable;                  // whether the ops are in that form
   int64_t graded_iterations = 1;  // at most
   parallel::Mesh mesh;
+  bool sheds_normed = false;  // as `ops::shed_until_backward` does
 };
 
 /// The most that one forward and backward pass holds on a rank, parameters aside, if the

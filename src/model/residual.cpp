@@ -23,12 +23,13 @@ at::Tensor Residual::enter(Stream& stream, const Pass& pass) const {
     stream = {stream.total()};
     return stream.sum.to(pass.type);
   }
-  const auto [sum, normed] = pass.ops->add_norm(stream.sum, stream.pending, *before_);
-  stream = {sum};
-  return normed;
+  const auto entry = pass.ops->add_norm(stream.sum, stream.pending, *before_);
+  stream = {.sum = entry.stream, .entry = entry};
+  return entry.normed;
 }
 
 void Residual::leave(Stream& stream, at::Tensor branch, const Pass& pass) const {
+  branch = ops::shed_until_backward(std::exchange(stream.entry, {}), branch);
   if (after_) branch = pass.normed(branch, *after_);
   stream.pending = pass.drop(branch, dropout_, site_);
   if (!of_sum_) return;

@@ -10,6 +10,7 @@ namespace ingot::model {
 struct Stream {
   at::Tensor sum;      // [n, D], fp32: this rank's tokens
   at::Tensor pending;  // in the compute type; may be undefined
+  ops::AddNorm entry;  // the norm in front of the branch that is under way, if it has one
 
   at::Tensor total() const;
 };
@@ -20,7 +21,7 @@ class Residual {
   /// `site` tells its dropout from that of the block's other branch.
   Residual(Inventory& inventory, const NormNames& names, std::string site);
 
-  /// The branch's input, in the compute type.
+  /// The branch's input, in the compute type. It must not be read after `leave`.
   at::Tensor enter(Stream& stream, const Pass& pass) const;
   void leave(Stream& stream, at::Tensor branch, const Pass& pass) const;
 

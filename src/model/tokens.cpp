@@ -110,23 +110,33 @@ ops::Angles Tokens::angles(const Rope& rope) const {
       frequencies.insert(frequencies.end(), own.begin(), own.end());
     }
   }
+  // Rows repeat their positions, and looking one up costs less than its sines.
+  const int64_t longest = std::ranges::max(positions_) + 1;
+  const bool looks_up = !rope.depends_on_length() && longest < count();
   const auto angles =
-      tensors::from_values<int32_t>(positions_, device_).to(at::kFloat).view({-1, 1}) *
+      (looks_up ? tensors::indices(longest, device_) : position_tensor())
+          .to(at::kFloat)
+          .view({-1, 1}) *
       tensors::from_values<float>(frequencies, device_).view({-1, std::ssize(rope.frequencies)});
-  return {angles.cos().mul_(rope.amplitude), angles.sin().mul_(rope.amplitude), rope.interleaved};
+  const auto by_token = [&](const at::Tensor& values) {
+    values.mul_(rope.amplitude);
+    return looks_up ? values.index_select(0, position_tensor()) : values;
+  };
+  return {by_token(angles.cos()), by_token(angles.sin()), rope.interleaved};
 }
 
-at::Tensor Tokens::attend_cached(const ops::Qkv& qkv, const ops::AttentionOptions& options,
-                                 int64_t window, size_t slot) const {
+at::Tensor Tokens::attend_cached(const ops::OpSet& ops, const ops::Qkv& qkv,
+                                 const ops::AttentionOptions& options, int64_t window,
+                                 size_t slot) const {
   ops::Tensors parts;
   int64_t first = 0;
   for (const auto& [ids, cache] : cached_) {
     const auto own = [&, size = std::ssize(ids)](const at::Tensor& x) {
-      return x.narrow(0, first, size);
+      return size == count() ? x : x.narrow(0, first, size);
     };
     cache->slots.resize(std::max(cache->slots.size(), slot + 1));
-    parts.push_back(ops::cached_attention({own(qkv.q), own(qkv.k), own(qkv.v)}, options, window,
-                                          cache->slots[slot]));
+    parts.push_back(ops.cached_attention({own(qkv.q), own(qkv.k), own(qkv.v)}, options, window,
+                                         cache->slots[slot]));
     first += std::ssize(ids);
   }
   return parts.size() == 1 ? parts.front() : at::cat(parts);
@@ -134,7 +144,7 @@ at::Tensor Tokens::attend_cached(const ops::Qkv& qkv, const ops::AttentionOption
 
 at::Tensor Tokens::attend(const ops::OpSet& ops, const ops::Qkv& qkv,
                           const ops::AttentionOptions& options, int64_t window, size_t slot) const {
-  if (!mask_) return attend_cached(qkv, options, window, slot);
+  if (!mask_) return attend_cached(ops, qkv, options, window, slot);
   if (!spread_.defined()) return ops.attention(qkv, options, mask_->within(window));
   const auto spread = [&](const at::Tensor& x) { return x.index_select(0, spread_); };
   return ops

@@ -62,8 +62,8 @@ class Tokens {
 
   void append(int32_t id, int32_t previous_id, int64_t position, int64_t length);
   at::Tensor on_device(const std::vector<int32_t>& values) const;
-  at::Tensor attend_cached(const ops::Qkv& qkv, const ops::AttentionOptions& options,
-                           int64_t window, size_t slot) const;
+  at::Tensor attend_cached(const ops::OpSet& ops, const ops::Qkv& qkv,
+                           const ops::AttentionOptions& options, int64_t window, size_t slot) const;
 
   at::Device device_;
   std::vector<int32_t> ids_;

@@ -5,6 +5,8 @@
 #include <ATen/ops/where.h>
 
 #include "ops/cpu/attention.h"
+#include "ops/cpu/next_attention.h"
+#include "ops/tally.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -67,6 +69,9 @@ at::Tensor attention(const Qkv& qkv, const AttentionOptions& options, const Mask
     };
   };
   cpu::attention(arguments());
+  const double flops =
+      Tally::is_counting() ? 4 * static_cast<double>(mask.visible_pairs() * in.q.size(1)) : 0;
+  Tally::count({.flops = flops});
 
   return differentiable({qkv.q, qkv.k, qkv.v}, {out}, [=](const Tensors& grads) {
     const auto out_grad = raw(grads[0]);
@@ -74,8 +79,34 @@ at::Tensor attention(const Qkv& qkv, const AttentionOptions& options, const Mask
     for (const auto& input : {in.q, in.k, in.v}) in_grads.push_back(input.new_empty(input.sizes()));
     cpu::attention_backward(arguments(), {matrix_of(out_grad), matrix_of(in_grads[0]),
                                           matrix_of(in_grads[1]), matrix_of(in_grads[2])});
+    Tally::count({.flops = 2 * flops});
     return in_grads;
   })[0];
+}
+
+at::Tensor cached_attention(const Qkv& qkv, const AttentionOptions& options, int64_t window,
+                            KvSlot& slot) {
+  const bool has_room = slot.keys.defined() && slot.length < slot.keys.size(1);
+  if (!qkv.q.is_cpu() || qkv.q.size(0) != 1 || !has_room || options.rescoring.change != nullptr)
+    return cached_attention_reference(qkv, options, window, slot);
+  const Qkv in{raw_rows(qkv.q), raw_rows(qkv.k), raw_rows(qkv.v)};
+  auto out = in.q.new_empty(in.q.sizes());
+  cpu::next_attention({
+      .q = matrix_of(in.q),
+      .k = matrix_of(in.k),
+      .v = matrix_of(in.v),
+      .keys = floats_of(slot.keys),
+      .values = floats_of(slot.values),
+      .capacity = slot.keys.size(1),
+      .head_dim = options.head_dim,
+      .first = window > 0 ? std::max<int64_t>(slot.length + 1 - window, 0) : 0,
+      .place = slot.length,
+      .scale = static_cast<float>(options.scale),
+      .soft_cap = static_cast<float>(options.soft_cap),
+      .out = matrix_of(out),
+  });
+  ++slot.length;
+  return out;
 }
 
 at::Tensor attention_portable(const Qkv& qkv, const AttentionOptions& options, const Mask& mask) {

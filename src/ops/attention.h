@@ -66,5 +66,7 @@ struct KvSlot {
 /// if that is 0. Has no backward pass, and no dropout.
 at::Tensor cached_attention(const Qkv& qkv, const AttentionOptions& options, int64_t window,
                             KvSlot& slot);
+at::Tensor cached_attention_reference(const Qkv& qkv, const AttentionOptions& options,
+                                      int64_t window, KvSlot& slot);
 
 }  // namespace ingot::ops

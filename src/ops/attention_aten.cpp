@@ -156,8 +156,8 @@ at::Tensor attention_chunked(const Qkv& qkv, const AttentionOptions& options, co
   return differentiable({qkv.q, qkv.k, qkv.v}, {by_token(out, kept.q)}, backward)[0];
 }
 
-at::Tensor cached_attention(const Qkv& qkv, const AttentionOptions& options, int64_t window,
-                            KvSlot& slot) {
+at::Tensor cached_attention_reference(const Qkv& qkv, const AttentionOptions& options,
+                                      int64_t window, KvSlot& slot) {
   const Qkv added = by_head(qkv, 1, options.head_dim);
   const int64_t earlier = slot.length;
   append(slot.keys, earlier, added.k[0]);

@@ -7,6 +7,7 @@
 #include "ops/kernel_choice.h"
 #include "ops/op_set.h"
 #include "ops/random_bits.h"
+#include "ops/tally.h"
 #include "ops/views.h"
 #include "params/tensors.h"
 
@@ -25,6 +26,7 @@ at::Tensor drop_fused(const at::Tensor& x, const Dropout& dropout) {
   auto out = input.new_empty(input.sizes());
   kernels_for(x).drop(matrix_of(input), matrix_of(out), row_length(x, dropout), dropout.first_token,
                       dropout.dropping());
+  count_passes(input, out);
   return out;
 }
 

@@ -4,6 +4,7 @@
 #include <ATen/ops/searchsorted.h>
 
 #include "ops/kernel_choice.h"
+#include "ops/tally.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -37,6 +38,7 @@ void scatter_into_bf16(const at::Tensor& grad, const at::Tensor& ids, const at::
 
 at::Tensor look_up(const at::Tensor& ids, const Weight& table, Scatter* scatter) {
   auto rows = table.value.index_select(0, ids).to(at::kFloat);
+  count_passes(rows, rows);
   if (!table.grad.defined()) return rows;
   const auto backward = [scatter, ids = raw(ids), sum = table.grad](const Tensors& grads) {
     if (sum.scalar_type() == at::kFloat || scatter == scatter_gpu) {
@@ -44,6 +46,7 @@ at::Tensor look_up(const at::Tensor& ids, const Weight& table, Scatter* scatter)
     } else {
       scatter_into_bf16(raw(grads[0]), ids, sum, scatter);
     }
+    count_passes(grads[0], grads[0], grads[0]);
     return Tensors{};
   };
   return differentiable({}, {rows}, backward)[0];

@@ -5,6 +5,7 @@
 #include <ATen/ops/stack.h>
 
 #include "ops/kernel_choice.h"
+#include "ops/tally.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -53,6 +54,11 @@ cpu::Adam for_kernel(const at::Tensor& grad, const Adam& adam) {
   };
 }
 
+void count_descent(const params::Buffers& flat, const Descent& descent) {
+  count_passes(flat.master, flat.master, descent.z, descent.z);
+  if (flat.compute.scalar_type() == at::kBFloat16) count_passes(flat.compute);
+}
+
 struct AdamTerms {
   at::Tensor g;
   at::Tensor m;
@@ -75,6 +81,7 @@ at::Tensor sum_squares(const at::Tensor& flat) {
   auto sum = flat.new_empty({}, at::kDouble);
   kernels_for(flat).sum_squares(flat.contiguous().const_data_ptr(), type_of(flat), flat.numel(),
                                 sum.mutable_data_ptr<double>());
+  count_passes(flat);
   return sum;
 }
 
@@ -94,6 +101,8 @@ at::Tensor sum_squares_reference(const at::Tensor& flat) {
 
 void descend(const params::Buffers& flat, const at::Tensor& direction, const Descent& descent) {
   kernels_for(flat.master).descend(floats(direction, flat.master), for_kernel(flat, descent));
+  count_passes(direction);
+  count_descent(flat, descent);
 }
 
 void descend_reference(const params::Buffers& flat, const at::Tensor& direction,
@@ -113,6 +122,8 @@ void descend_reference(const params::Buffers& flat, const at::Tensor& direction,
 
 void adam(const params::Buffers& flat, const Adam& adam, const Descent& descent) {
   kernels_for(flat.master).adam(for_kernel(flat.grad, adam), for_kernel(flat, descent));
+  count_passes(flat.grad, adam.m, adam.m, adam.v, adam.v);
+  count_descent(flat, descent);
 }
 
 void adam_portable(const params::Buffers& flat, const Adam& adam, const Descent& descent) {
@@ -146,6 +157,7 @@ at::Tensor adam_sums(const at::Tensor& grad, const Adam& adam, bool of_direction
   auto sums = grad.new_empty({2}, at::kDouble);
   kernels_for(grad).adam_sums(for_kernel(grad, adam), grad.numel(), of_directions,
                               sums.mutable_data_ptr<double>());
+  count_passes(grad, adam.v);
   return sums;
 }
 

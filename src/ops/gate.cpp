@@ -10,6 +10,7 @@
 #include <ATen/ops/threshold_backward.h>
 
 #include "ops/kernel_choice.h"
+#include "ops/tally.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -20,6 +21,7 @@ using cpu::Activation;
 at::Tensor gate_fused(const at::Tensor& gate, const at::Tensor& up, Activation activation) {
   auto hidden = gate.new_empty(gate.sizes());
   kernels_for(gate).activate({activation, matrix_of(gate), matrix_of(up), matrix_of(hidden)});
+  count_passes(gate, up, hidden);
   return hidden;
 }
 
@@ -30,6 +32,7 @@ at::Tensor gate_backward_fused(at::Tensor gate, at::Tensor up, Activation activa
       {activation, matrix_of(gate), matrix_of(up), matrix_of(hidden_grad)},
       {matrix_of(hidden_grad), matrix_of(gate), matrix_of(up), floats_of(weights.value),
        floats_of(weights.grad)});
+  count_passes(gate, gate, up, up, hidden_grad, hidden_grad);
   return hidden_grad;
 }
 

@@ -4,13 +4,13 @@
 #include <ATen/ops/addmm.h>
 
 #include <algorithm>
-#include <cmath>
+#include <array>
 
-#include "base/stopwatch.h"
+#include "ops/cpu/gemv.h"
 #include "ops/cpu/onednn.h"
-#include "ops/device.h"
+#include "ops/cpu/packed_gemm.h"
+#include "ops/tally.h"
 #include "ops/views.h"
-#include "params/tensors.h"
 
 namespace ingot::ops {
 namespace {
@@ -26,30 +26,40 @@ cpu::Strided strided(const at::Tensor& matrix) {
   return view;
 }
 
-/// The back end is fixed by processor and type. LibTorch's MKL is a little faster in fp32 on Intel
-/// processors, and may be much slower on others.
-bool prefers_onednn([[maybe_unused]] at::ScalarType type) {
+/// LibTorch's MKL is a little faster in fp32 on Intel processors, and may be much slower on others.
+bool prefers_mkl([[maybe_unused]] at::ScalarType type) {
 #ifdef __x86_64__
   static const bool mkl_is_at_home = at::hasMKL() && __builtin_cpu_is("intel") != 0;
-  if (mkl_is_at_home && type == at::kFloat) return false;
+  return mkl_is_at_home && type == at::kFloat;
+#else
+  return false;
 #endif
+}
+
+void multiply(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b, bool accumulate);
+
+/// False, with nothing done, if none of them suits.
+bool multiply_by_own_kernel(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b,
+                            bool accumulate) {
+  if (!out.is_cpu()) return false;
+  const auto [sums, left, right] = std::array{strided(out), strided(a), strided(b)};
+  const auto has_lines = [](const cpu::Strided& x) {
+    return x.row_stride == 1 || x.column_stride == 1;
+  };
+  if (sums.column_stride != 1 || !has_lines(left) || !has_lines(right)) return false;
+  if (left.rows == 1 && left.column_stride == 1) {
+    cpu::gemv(sums, left, right, accumulate);
+    return true;
+  }
+  if (!packs_products(a)) return false;
+  cpu::packed_gemm(sums, left, right, accumulate);
   return true;
 }
 
-void multiply(at::Tensor out, const at::Tensor& a, const at::Tensor& b, bool accumulate) {
-  TORCH_CHECK(a.size(1) == b.size(0) && out.size(0) == a.size(0) && out.size(1) == b.size(1) &&
-                  a.scalar_type() == b.scalar_type(),
-              "gemm: cannot multiply ", a.sizes(), " by ", b.sizes(), " into ", out.sizes());
-  if (a.numel() == 0 || b.numel() == 0) {
-    if (!accumulate) out.zero_();
-    return;
-  }
-  if (out.stride(0) < out.stride(1) && out.size(0) > 1 && out.size(1) > 1) {
-    multiply(out.t(), b.t(), a.t(), accumulate);
-    return;
-  }
+void multiply_by_library(at::Tensor out, const at::Tensor& a, const at::Tensor& b,
+                         bool accumulate) {
   const at::ScalarType type = a.scalar_type();
-  if (out.is_cpu() && prefers_onednn(type) &&
+  if (out.is_cpu() && !prefers_mkl(type) &&
       cpu::onednn_gemm(strided(out), strided(a), strided(b), accumulate)) {
     return;
   }
@@ -70,41 +80,57 @@ void multiply(at::Tensor out, const at::Tensor& a, const at::Tensor& b, bool acc
   }
 }
 
+void multiply(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b, bool accumulate) {
+  if (a.numel() == 0 || b.numel() == 0) {
+    if (!accumulate) out.zero_();
+  } else if (out.stride(0) < out.stride(1) && out.size(0) > 1 && out.size(1) > 1) {
+    multiply(out.t(), b.t(), a.t(), accumulate);
+  } else if (!multiply_by_own_kernel(out, a, b, accumulate)) {
+    multiply_by_library(out, a, b, accumulate);
+  }
+}
+
+void check_and_multiply(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b,
+                        bool accumulate) {
+  TORCH_CHECK(a.size(1) == b.size(0) && out.size(0) == a.size(0) && out.size(1) == b.size(1) &&
+                  a.scalar_type() == b.scalar_type() &&
+                  (out.scalar_type() == a.scalar_type() || out.scalar_type() == at::kFloat),
+              "gemm: cannot multiply ", a.sizes(), " by ", b.sizes(), " into ", out.sizes());
+  const Activity activity(kProducts);
+  Tally::count({.flops = 2 * static_cast<double>(a.numel() * b.size(1))});
+  count_passes(out, a, b);
+  multiply(out, a, b, accumulate);
+}
+
 }  // namespace
 
+// With only AVX2, oneDNN and MKL lose up to a third of their rate on the shapes of a small model.
+bool packs_products([[maybe_unused]] const at::Tensor& a) {
+#ifdef __x86_64__
+  static const bool has_only_avx2 =
+      __builtin_cpu_supports("avx2") != 0 && __builtin_cpu_supports("avx512f") == 0;
+  return has_only_avx2 && a.is_cpu() && a.scalar_type() == at::kFloat && !prefers_mkl(at::kFloat);
+#else
+  return false;
+#endif
+}
+
+void library_gemm_into(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b) {
+  multiply_by_library(out, a, b, /*accumulate=*/false);
+}
+
 void gemm_into(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b) {
-  multiply(out, a, b, /*accumulate=*/false);
+  check_and_multiply(out, a, b, /*accumulate=*/false);
 }
 
 void gemm_add(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b) {
-  multiply(out, a, b, /*accumulate=*/true);
+  check_and_multiply(out, a, b, /*accumulate=*/true);
 }
 
 at::Tensor gemm(const at::Tensor& a, const at::Tensor& b, const at::Tensor& room) {
   auto out = room.defined() ? room : a.new_empty({a.size(0), b.size(1)});
   gemm_into(out, a, b);
   return out;
-}
-
-int64_t efficient_gemm_size(at::Device device) { return device.is_cpu() ? 768 : 4096; }
-
-double measure_gemm_rate(int64_t size, at::ScalarType type, at::Device device, double seconds) {
-  const auto a = tensors::indices(size * size, device).sin().to(type).view({size, size});
-  const auto b = a.cos();
-  const auto out = gemm(a, b);
-  // One product on a GPU is over too soon to be timed.
-  const int repeats = device.is_cpu() ? 1 : 8;
-  double best = 0;
-  for (const Stopwatch total; best == 0 || total.seconds() < seconds;) {
-    for (const auto& right : {b, b.t()}) {
-      wait_for(device);
-      const Stopwatch clock;
-      for (int repeat = 0; repeat < repeats; ++repeat) gemm_into(out, a, right);
-      wait_for(device);
-      best = std::max(best, 2 * repeats * std::pow(size, 3) / clock.seconds());
-    }
-  }
-  return best;
 }
 
 }  // namespace ingot::ops

@@ -14,10 +14,9 @@ void gemm_add(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b);
 /// a b, in `room` if that is defined, and else in their type.
 at::Tensor gemm(const at::Tensor& a, const at::Tensor& b, const at::Tensor& room = {});
 
-/// The side of the smallest square product that runs near the device's best rate.
-int64_t efficient_gemm_size(at::Device device);
-
-/// The best rate, in FLOP/s, of square products of side `size` over about `seconds`.
-double measure_gemm_rate(int64_t size, at::ScalarType type, at::Device device, double seconds);
+/// Whether products of such a tensor run on ingot's own packed kernel.
+bool packs_products(const at::Tensor& a);
+/// `gemm_into` without that kernel.
+void library_gemm_into(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b);
 
 }  // namespace ingot::ops

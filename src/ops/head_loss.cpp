@@ -12,6 +12,7 @@
 #include "base/units.h"
 #include "ops/gemm.h"
 #include "ops/kernel_choice.h"
+#include "ops/tally.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -76,6 +77,7 @@ void cross_entropy_fused(const Chunk& chunk, const LossOptions& options) {
       .z_loss = static_cast<float>(options.z_loss),
       .soft_cap = static_cast<float>(options.soft_cap),
   };
+  count_passes(chunk.logits, chunk.logits_grad);
   const KernelTable& kernels = kernels_for(chunk.logits);
   if (options.spread == nullptr) {
     const int64_t vocab = chunk.logits.size(1);
@@ -203,11 +205,11 @@ at::Tensor soft_capped(const at::Tensor& x, double cap) {
 }
 
 int64_t default_loss_chunk(int64_t vocab_size, at::Device device) {
-  constexpr uint64_t kLogits = uint64_t{1} << 25;
-  constexpr int64_t kGpuFactor = 8;
-  const auto fitting = static_cast<int64_t>(std::bit_floor(kLogits / vocab_size));
-  return device.is_cpu() ? std::clamp<int64_t>(fitting, 256, 1024)
-                         : kGpuFactor * std::clamp<int64_t>(fitting, 128, 1024);
+  const auto fitting = [&](uint64_t logits) {
+    return static_cast<int64_t>(std::bit_floor(logits / vocab_size));
+  };
+  return device.is_cpu() ? std::clamp<int64_t>(fitting(1U << 24U), 256, 1024)
+                         : std::clamp<int64_t>(fitting(1U << 28U), 1024, 8192);
 }
 
 }  // namespace ingot::ops

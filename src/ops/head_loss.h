@@ -36,7 +36,7 @@ HeadLoss head_loss_reference(const at::Tensor& x, const Weight& head, const at::
 /// cap * tanh(x / cap), or x if the cap is 0.
 at::Tensor soft_capped(const at::Tensor& x, double cap);
 
-/// A chunk that keeps the products efficient and the logits within 128 MB where it can, or within
+/// A chunk that keeps the products efficient and the logits within 64 MB where it can, or within
 /// 1 GB on a GPU.
 int64_t default_loss_chunk(int64_t vocab_size, at::Device device);
 

@@ -8,6 +8,7 @@
 
 #include "base/units.h"
 #include "ops/kernel_choice.h"
+#include "ops/tally.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -41,6 +42,7 @@ cpu::Angles angles_of(const Angles& angles) {
 void rotate_fused(const at::Tensor& from, const at::Tensor& to, const Angles& angles,
                   bool inverse) {
   kernels_for(from).rotate({matrix_of(from), matrix_of(to), angles_of(angles), inverse});
+  count_passes(from, to, angles.cos, angles.sin);
 }
 
 /// Views [N, heads, …] of the channels before those that turn, of those, and of the rest.
@@ -120,6 +122,7 @@ class FusedPath {
   at::Tensor forward() const {
     auto out = own_.new_empty(own_.sizes());
     kernels_for(own_).shape_heads(arguments(), matrix_of(out));
+    count_passes(own_, anchor_, out);
     return out;
   }
 
@@ -137,6 +140,7 @@ class FusedPath {
         arguments(),
         {matrix_of(out_grad), matrix_of(own_grad), matrix_of(anchor_grad),
          matrix_of(scales_.defined() ? own_slots(scales_grad) : scales_), floats_of(shares)});
+    count_passes(own_, anchor_, out_grad, own_grad, anchor_grad);
     const auto sums = shares.sum(0);
     const auto add = [&](const Weight& weight, Grads::Vector vector, bool by_head) {
       if (!weight.grad.defined()) return;
@@ -215,6 +219,7 @@ Tensors project_and_shape(const at::Tensor& x, const Projection& projection, Hea
         rotate(grad, parts[index], heads.angles, /*inverse=*/true);
       } else {
         parts[index].copy_(grad);
+        count_passes(grad, parts[index]);
       }
     }
     projection.add_gradients(input, packed_grad);

@@ -53,6 +53,10 @@ int64_t Mask::first_key(int64_t query) const {
   return query - (window_ > 0 ? std::min(behind, window_ - 1) : behind);
 }
 
+int64_t Mask::visible_pairs() const {
+  return host_positions_.add(1).clamp_max(window_ > 0 ? window_ : length()).sum().item<int64_t>();
+}
+
 at::Tensor Mask::hidden(const at::Tensor& queries, const at::Tensor& keys) const {
   auto reach = positions_.index_select(1, queries);
   if (window_ > 0) reach = reach.clamp_max(window_ - 1);

@@ -37,6 +37,9 @@ class Mask {
   /// The first column that any row's query sees, from column `query` on.
   int64_t first_key(int64_t query) const;
 
+  /// How many keys the queries see in all.
+  int64_t visible_pairs() const;
+
   /// [B, Q, S] bool: where the queries of columns [Q] do not see the keys of columns [S].
   at::Tensor hidden(const at::Tensor& queries, const at::Tensor& keys) const;
 

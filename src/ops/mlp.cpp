@@ -4,6 +4,7 @@
 
 #include "ops/gate.h"
 #include "ops/kernel_choice.h"
+#include "ops/tally.h"
 #include "ops/views.h"
 
 namespace ingot::ops {
@@ -62,6 +63,7 @@ at::Tensor activate(const at::Tensor& gate, const at::Tensor& up, Activation act
     kernels_for(gates).activate_backward(
         {activation, matrix_of(gates), matrix_of(ups)},
         {matrix_of(grad), matrix_of(gate_grad), matrix_of(up_grad)});
+    count_passes(gates, ups, grad, gate_grad, up_grad);
     return {gate_grad, up_grad};
   };
   return differentiable({gate, up}, {kFusedGate.forward(gates, ups, activation)}, backward)[0];

@@ -3,10 +3,13 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/layer_norm.h>
 #include <ATen/ops/rms_norm.h>
+#include <c10/core/GradMode.h>
 
 #include "ops/collectives.h"
 #include "ops/kernel_choice.h"
+#include "ops/tally.h"
 #include "ops/views.h"
+#include "params/tensors.h"
 
 namespace ingot::ops {
 namespace {
@@ -51,17 +54,21 @@ AddNorm add_norm(const at::Tensor& residual, const at::Tensor& branch, const Nor
   const auto normed = input.new_empty(input.sizes(), norm.type);
   const auto means = norm.centers ? input.new_empty({input.size(0)}) : at::Tensor();
   const auto scales = input.new_empty({input.size(0)});
-  kernels_for(input).norm({
-      .residual = matrix_of(input),
-      .branch = matrix_of(addend),
-      .gain = floats_of(gain),
-      .bias = floats_of(bias),
-      .eps = static_cast<float>(norm.eps),
-      .stream = matrix_of(stream),
-      .normed = matrix_of(normed),
-      .means = floats_of(means),
-      .scales = floats_of(scales),
-  });
+  const auto normalize = [=, eps = norm.eps](const at::Tensor& first, const at::Tensor& second) {
+    kernels_for(stream).norm({
+        .residual = matrix_of(first),
+        .branch = matrix_of(second),
+        .gain = floats_of(gain),
+        .bias = floats_of(bias),
+        .eps = static_cast<float>(eps),
+        .stream = matrix_of(stream),
+        .normed = matrix_of(normed),
+        .means = floats_of(means),
+        .scales = floats_of(scales),
+    });
+    count_passes(first, second, second.defined() ? stream : second, normed);
+  };
+  normalize(input, addend);
 
   const auto backward = [=](const Tensors& grads) -> Tensors {
     const auto stream_grad = raw(grads[0]);
@@ -82,13 +89,29 @@ AddNorm add_norm(const at::Tensor& residual, const at::Tensor& branch, const Nor
         .branch_grad = matrix_of(rounded),
         .gain_grad = floats_of(gain_grad),
     });
+    count_passes(stream, normed_grad, stream_grad, residual_grad, rounded);
     if (!gain_grad.is_same(norm.gain.grad)) norm.gain.grad.copy_(gain_grad);
     if (norm.bias.grad.defined())
       norm.bias.grad.add_(normed_grad.sum(0, /*keepdim=*/false, at::kFloat));
     return {residual_grad, adds && !rounds ? residual_grad : rounded};
   };
   const auto outputs = differentiable({residual, branch}, {stream, normed}, backward);
-  return {outputs[0], outputs[1]};
+  // On a GPU the further pass would cost more, beside its faster products.
+  if (!stream.is_cpu()) return {outputs[0], outputs[1]};
+  return {outputs[0], outputs[1], [=] { normalize(stream, {}); }};
+}
+
+at::Tensor shed_until_backward(const AddNorm& input, const at::Tensor& output) {
+  if (!input.renew || !c10::GradMode::is_enabled()) return output;
+  const auto normed = raw(input.normed);
+  tensors::drop_memory(normed);
+  const auto backward = [normed, renew = input.renew](const Tensors& grads) {
+    const Activity activity("add_norm");
+    tensors::take_memory(normed);
+    renew();
+    return grads;
+  };
+  return differentiable({output}, {output.variable_data()}, backward)[0];
 }
 
 AddNorm add_norm_portable(const at::Tensor& residual, const at::Tensor& branch, const Norm& norm) {

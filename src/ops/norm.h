@@ -27,6 +27,8 @@ struct Norm {
 struct AddNorm {
   at::Tensor stream;  // [N, D]  fp32: residual + branch
   at::Tensor normed;  // [N, D]
+  /// Writes `normed` again from what is kept anyway; empty where only it can be kept.
+  std::function<void()> renew;
 };
 
 /// Adds a branch to the residual stream and normalises the sum, reading each input once.
@@ -38,5 +40,9 @@ struct AddNorm {
 AddNorm add_norm(const at::Tensor& residual, const at::Tensor& branch, const Norm& norm);
 AddNorm add_norm_portable(const at::Tensor& residual, const at::Tensor& branch, const Norm& norm);
 AddNorm add_norm_reference(const at::Tensor& residual, const at::Tensor& branch, const Norm& norm);
+
+/// Frees the memory of `input.normed`, and renews it when the backward pass reaches `output`, which
+/// is returned. Only ops that ran before may have kept it, and nothing may read it meanwhile.
+at::Tensor shed_until_backward(const AddNorm& input, const at::Tensor& output);
 
 }  // namespace ingot::ops

@@ -14,6 +14,8 @@ constexpr OpSet make_set(Kernels kernels) {
       {"linear", pick(linear, linear, linear_reference)},
       {"project_heads", pick(project_heads, project_heads_portable, project_heads_reference)},
       {"attention", pick(attention, attention_portable, attention_reference)},
+      {"cached_attention",
+       pick(cached_attention, cached_attention_reference, cached_attention_reference)},
       {"mlp", pick(mlp, mlp_portable, mlp_reference)},
       {"route", pick(route, route_reference, route_reference)},
       {"experts", pick(experts, experts_portable, experts_reference)},

@@ -39,6 +39,7 @@ struct OpSet {
   Op<decltype(ops::linear)> linear;
   Op<decltype(ops::project_heads)> project_heads;
   Op<decltype(ops::attention)> attention;
+  Op<decltype(ops::cached_attention)> cached_attention;
   Op<decltype(ops::mlp)> mlp;
   Op<decltype(ops::route)> route;
   Op<decltype(ops::experts)> experts;
@@ -56,8 +57,8 @@ struct OpSet {
 };
 
 /// An op has up to three forms. The one without a suffix runs ingot's kernels, for the CPU or for
-/// CUDA; attention and `route` have only the first. `_portable` keeps its contract in ATen calls
-/// that suit any device. `_reference` is the plain definition, differentiated by autograd.
+/// CUDA; the two attentions and `route` have only the first. `_portable` keeps its contract in ATen
+/// calls that suit any device. `_reference` is the plain definition, differentiated by autograd.
 const OpSet& op_set(Kernels kernels, c10::Device device);
 
 /// Sets what kAuto stands for on a GPU. Until then it is kFused.

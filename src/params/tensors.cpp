@@ -31,4 +31,13 @@ at::Tensor indices(int64_t count, at::Device device) {
   return at::arange(count, at::dtype(at::kLong).device(device));
 }
 
+void drop_memory(const at::Tensor& tensor) {
+  tensor.storage().set_data_ptr_noswap(c10::DataPtr(nullptr, tensor.device()));
+}
+
+void take_memory(const at::Tensor& tensor) {
+  const c10::Storage& storage = tensor.storage();
+  storage.set_data_ptr_noswap(storage.allocator()->allocate(storage.nbytes()));
+}
+
 }  // namespace ingot::tensors

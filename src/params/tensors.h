@@ -26,4 +26,9 @@ at::Tensor from_values(std::span<const T> values, at::Device device) {
 /// 0 … count-1, as int64.
 at::Tensor indices(int64_t count, at::Device device);
 
+/// These swap the pointer of its storage, so that every view follows. Without memory, none of them
+/// may be touched; new memory is unset.
+void drop_memory(const at::Tensor& tensor);
+void take_memory(const at::Tensor& tensor);
+
 }  // namespace ingot::tensors

@@ -10,15 +10,8 @@
 namespace ingot::params {
 namespace {
 
-// These swap the storage's pointer, so that every view follows.
-void drop_memory(const at::Tensor& flat) {
-  flat.storage().set_data_ptr_noswap(c10::DataPtr(nullptr, flat.device()));
-}
-
-void take_memory(const at::Tensor& flat) {
-  const c10::Storage& storage = flat.storage();
-  storage.set_data_ptr_noswap(storage.allocator()->allocate(storage.nbytes()));
-}
+using tensors::drop_memory;
+using tensors::take_memory;
 
 at::Tensor without_memory(int64_t size, at::ScalarType type, at::Device device) {
   auto flat = tensors::empty({size}, type, device);

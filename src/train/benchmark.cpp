@@ -4,10 +4,11 @@
 
 #include "base/process.h"
 #include "base/random.h"
+#include "ops/bounds.h"
 #include "ops/device.h"
-#include "ops/gemm.h"
 #include "parallel/world.h"
 #include "train/agreement.h"
+#include "train/op_shares.h"
 #include "train/trainer.h"
 
 namespace ingot::train {
@@ -41,6 +42,8 @@ struct Timings {
   std::vector<double> updates;
   double first_step_seconds = 0;
   int64_t resting_bytes = 0;
+  int64_t tallied_steps = 0;
+  std::map<std::string, ops::Tally::Row> tally;
 };
 
 Timings time_steps(const Plan& plan, const BenchmarkOptions& options) {
@@ -53,9 +56,12 @@ Timings time_steps(const Plan& plan, const BenchmarkOptions& options) {
     return options.steps ? count >= *options.steps
                          : count >= kFewestSteps && total >= kUsualSeconds;
   };
+  const auto take_step = [&] {
+    parallel::world().begin_step(trainer.position.step + 1);
+    return trainer.step(random_rows(plan, trainer.position.rows));
+  };
   for (int64_t step = 0; !enough(); ++step) {
-    parallel::world().begin_step(step + 1);
-    const StepResult result = trainer.step(random_rows(plan, trainer.position.rows));
+    const StepResult result = take_step();
     const auto slowest = parallel::world().share({result.seconds, result.optimizer_seconds});
     const double seconds = slowest.max(0);
     if (step == 0) timings.first_step_seconds = seconds_since_launch();
@@ -65,6 +71,11 @@ Timings time_steps(const Plan& plan, const BenchmarkOptions& options) {
     total += seconds;
   }
   timings.resting_bytes = ops::memory_in_use(plan.runtime.device);
+  if (!options.profile) return timings;
+  const ops::Tally tally(plan.runtime.device);
+  for (; 2 * timings.tallied_steps < std::ssize(timings.steps); ++timings.tallied_steps)
+    take_step();
+  timings.tally = tally.rows();
   return timings;
 }
 
@@ -94,7 +105,7 @@ Json run_benchmark(Plan plan, const BenchmarkOptions& options) {
       {gemm_rate, static_cast<double>(peak_memory), static_cast<double>(timings.resting_bytes)});
   const double seconds = median(timings.steps);
   const double speed = static_cast<double>(plan.step_tokens()) / seconds;
-  return {
+  Json figures{
       {"tokens_per_second", speed},
       {"flops_per_second", speed * plan.token_flops(1).causal()},
       {"gemm_flops_per_second", all.sum(0)},
@@ -109,6 +120,11 @@ Json run_benchmark(Plan plan, const BenchmarkOptions& options) {
       {"device", config::spelling(plan.config.runtime.device.value())},
       {"threads", plan.config.runtime.threads.value()},
   };
+  if (!options.profile) return figures;
+  const ops::Work best{gemm_rate, ops::measure_memory_rate(plan.runtime.device, /*seconds=*/1)};
+  figures["memory_bytes_per_second"] = world.share({best.bytes}).sum(0);
+  figures["profile"] = op_shares(timings.tally, timings.tallied_steps, best);
+  return figures;
 }
 
 }  // namespace ingot::train

@@ -10,6 +10,7 @@ namespace ingot::train {
 struct BenchmarkOptions {
   int64_t warmup = 1;            // steps before the timed ones
   std::optional<int64_t> steps;  // timed; by default at least 3, for about 5 seconds
+  bool profile = false;          // then take half as many again, and tally their ops
 };
 
 /// Times whole optimizer steps on random tokens, and returns the figures of `ingot bench`.

@@ -17,7 +17,7 @@ namespace {
 using model::Recompute;
 
 /// In one pass. Enough for efficient products; more only costs memory and cache.
-constexpr int64_t kTokensPerThread = 1024;
+constexpr int64_t kTokensPerThread = 512;
 constexpr int64_t kTokensPerGpu = 32768;
 constexpr int64_t kSmallestChunk = 32;
 constexpr double kProgramBytes = 175e6;
@@ -251,6 +251,7 @@ MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
           shape.loop ? std::min(run.recurrence.mean.value(), run.recurrence.backprop.value()) : 1,
       .mesh = run.parallel.mesh(work.ranks),
   };
+  pass.sheds_normed = work.device.is_cpu() && !pass.portable;
   const auto fits = [&](int64_t rows) {
     pass.tokens = rows * seq_len;
     memory.activations = model::activation_bytes(shape, pass);

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "ops/bounds.h"
 #include "ops/device.h"
-#include "ops/gemm.h"
 #include "parallel/world.h"
 
 namespace ingot::train {

@@ -1,6 +1,7 @@
 """plan, generate, tokenize, bench and the help."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,22 @@ def test_bench_reports_figures_that_agree_with_each_other():
         figures[key] > 0
         for key in ("gemm_flops_per_second", "peak_memory_bytes", "first_step_seconds")
     )
+
+
+def test_a_profile_accounts_for_the_whole_step_and_its_arithmetic():
+    command = ["bench", *SMALL, "model.hidden_size=128", "--steps", 3, "--profile"]
+    figures = json.loads(ingot(*command, "--json").stdout)
+    rows = {row["op"]: row for row in figures["profile"]}
+    assert sum(row["share"] for row in rows.values()) == pytest.approx(1)
+    attention, adamw = rows["attention"], rows["adamw"]
+    pairs = 4 * 32 * 33 / 2
+    assert attention["flops_per_second"] * attention["seconds"] == pytest.approx(
+        2 * 12 * 128 * pairs
+    )
+    assert adamw["of_bound"] == pytest.approx(
+        adamw["bytes_per_second"] / figures["memory_bytes_per_second"]
+    )
+    assert re.search(r"^mlp products +[\d.]+% +[\d.]+ +[\d.]+ G", ingot(*command).stdout, re.M)
 
 
 def test_help_lists_commands_flags_and_keys():

@@ -12,19 +12,6 @@ HWY_BEFORE_NAMESPACE();
 namespace ingot::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Replaces each value by exp(value - top), times the slope of the cap that it has passed, if any.
-/// Returns the sum without those slopes.
-float exponentiate(float* values, int64_t size, float top, float cap) {
-  Vec sum = splat(0);
-  for_vectors(size, [&](int64_t at, auto count) HWY_ATTR {
-    const Vec value = load(values + at, count);
-    const Vec weight = power_of_two((value - splat(top)) * splat(kLog2E));
-    store(cap > 0 ? weight * soft_cap_slope(value, cap) : weight, values + at, count);
-    sum += fill_rest(weight, count, splat(0));
-  });
-  return sum_lanes(sum);
-}
-
 /// Negative if it is in another part of the vocabulary.
 int64_t target_column(const CrossEntropy& args, int64_t row) {
   const int64_t column = args.targets[row] - args.first_id;
@@ -36,11 +23,7 @@ LogitSummary begin_row(const CrossEntropy& args, int64_t row) {
   const int64_t target = target_column(args, row);
   float* logits = args.logits.row<float>(row);
   const float cap = args.soft_cap;
-  if (cap > 0) {
-    for_vectors(size, [&](int64_t at, auto count) HWY_ATTR {
-      store(soft_capped(load(logits + at, count), cap), logits + at, count);
-    });
-  }
+  if (cap > 0) cap_in_place(logits, size, cap);
   const float top = largest(logits, size);
   const float picked = target < 0 ? 0 : logits[target];
   return {top, exponentiate(logits, size, top, cap), picked};

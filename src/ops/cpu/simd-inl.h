@@ -141,6 +141,25 @@ HWY_INLINE Vec soft_cap_slope(Vec capped, float cap) {
   return hn::Max(hn::NegMulAdd(tanh, tanh, splat(1)), splat(0));
 }
 
+inline void cap_in_place(float* values, int64_t size, float cap) {
+  for_vectors(size, [&](int64_t at, auto count) HWY_ATTR {
+    store(soft_capped(load(values + at, count), cap), values + at, count);
+  });
+}
+
+/// Replaces each value by exp(value - top), times the slope of the cap that it has passed, if any.
+/// Returns the sum without those slopes.
+inline float exponentiate(float* values, int64_t size, float top, float cap) {
+  Vec sum = splat(0);
+  for_vectors(size, [&](int64_t at, auto count) HWY_ATTR {
+    const Vec value = load(values + at, count);
+    const Vec weight = power_of_two((value - splat(top)) * splat(kLog2E));
+    store(cap > 0 ? weight * soft_cap_slope(value, cap) : weight, values + at, count);
+    sum += fill_rest(weight, count, splat(0));
+  });
+  return sum_lanes(sum);
+}
+
 }  // namespace ingot::ops::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -58,6 +58,25 @@ TEST_P(FusedOp, AttentionIsStableWhenScoresAreHuge) {
   EXPECT_TRUE(close(got, want, tolerance(type())));
 }
 
+TEST_P(FusedOp, AttendingTokenByTokenToACacheEqualsAttendingAtOnce) {
+  constexpr int64_t kLength = 21;
+  const auto in = sample({kLength, 100}, 1, type()).split_with_sizes({60, 20, 20}, 1);
+  for (const auto& [window, soft_cap] : {std::pair{0, 0.0}, {5, 1.5}}) {
+    const ops::AttentionOptions options{.head_dim = 10, .scale = 0.4, .soft_cap = soft_cap};
+    const auto mask = Attending{.rows = 1, .length = kLength, .window = window}.mask(device());
+    const auto want = ops::attention_reference(
+        {in[0].to(at::kDouble), in[1].to(at::kDouble), in[2].to(at::kDouble)}, options, mask);
+    ops::KvSlot slot;
+    Tensors rows;
+    for (int64_t token = 0; token < kLength; ++token) {
+      const auto own = [&](const at::Tensor& x) { return x.narrow(0, token, 1); };
+      rows.push_back(
+          op_set().cached_attention({own(in[0]), own(in[1]), own(in[2])}, options, window, slot));
+    }
+    EXPECT_TRUE(close(at::cat(rows), want, tolerance(type())));
+  }
+}
+
 /// What flash attention promises, from the reference: it knows the spans, and not the positions.
 at::Tensor attend_within_spans(const ops::Qkv& in, const ops::Mask& mask) {
   const at::Tensor& starts = mask.spans().starts;

@@ -95,7 +95,7 @@ TEST(Dispatch, GivesACpuFewShapesOfProductAndOneSizeOfMemory) {
     for (const auto& own : counts) sizes.insert(own.begin(), own.end());
     rooms.insert(dispatch.room(tokens, 1).numel());
   }
-  EXPECT_LE(sizes.size(), 52);
+  EXPECT_LE(sizes.size(), 32);
   EXPECT_EQ(rooms.size(), 1);
 }
 

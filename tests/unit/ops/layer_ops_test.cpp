@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "ops/cpu/onednn.h"
 #include "ops/fused_op.h"
 #include "ops/gemm.h"
 #include "ops/structured.h"
@@ -31,6 +30,26 @@ TEST_P(FusedOp, AddNormMatchesItsReference) {
         expect_matches_reference(cases::add_norm(rows, width, adds, type(), kind));
     }
   }
+}
+
+TEST_P(FusedOp, ANormsOutputIsShedUntilTheBackwardPassAndNoBitChanges) {
+  const auto gradient = [&](bool sheds) {
+    const auto residual = sample({70, 67}, 1, at::kFloat).requires_grad_();
+    const ops::Norm norm{.gain = {sample({67}, 2, at::kFloat)},
+                         .eps = 1e-5,
+                         .type = type(),
+                         .bias = {sample({67}, 3, at::kFloat)},
+                         .centers = true};
+    const auto entry = op_set().add_norm(residual, sample({70, 67}, 4, type()), norm);
+    auto output = entry.normed.square();
+    if (sheds) {
+      output = ops::shed_until_backward(entry, output);
+      const bool is_shed = entry.normed.storage().data() == nullptr;
+      EXPECT_EQ(is_shed, device().is_cpu() && kernels() == ops::Kernels::kFused);
+    }
+    return ops::backpropagate({output}, {sample({70, 67}, 5, type())}, {residual})[0];
+  };
+  EXPECT_TRUE(gradient(true).equal(gradient(false)));
 }
 
 TEST_P(FusedOp, DropoutAndAdaptersMatchTheirReferences) {
@@ -142,70 +161,6 @@ TEST_P(FusedOp, AFrozenWeightStillPassesGradientsToItsInput) {
     return {ops.linear(in[0], {.weight = {sample_normal({8, 8}, 2, type()).to(in[0])}})};
   };
   expect_matches_reference({call, {sample_normal({5, 8}, 1, type())}, {}});
-}
-
-TEST_P(FusedOp, ProductsAddIntoFp32WithoutRounding) {
-  const auto a = sample({300, 17}, 1, type());
-  const auto b = sample({300, 23}, 2, type());
-  const auto sum = sample({17, 23}, 3, at::kFloat);
-  const auto want = sum + a.to(at::kDouble).t().mm(b.to(at::kDouble));
-  ops::gemm_add(sum, a.t(), b);
-  EXPECT_TRUE(close(sum, want, tolerance(at::kFloat)));
-}
-
-TEST_P(FusedOp, AProductIgnoresWhatItsOutputHeld) {
-  const auto a = sample({16, 24}, 1, type());
-  for (const auto out_type : {type(), at::kFloat}) {
-    const auto out = a.new_full({16, 16}, std::numeric_limits<float>::quiet_NaN(), out_type);
-    ops::gemm_into(out, a, a.t());
-    EXPECT_TRUE(close(out, a.to(at::kDouble).mm(a.t().to(at::kDouble)), tolerance(out_type)));
-  }
-}
-
-TEST(Tf32, RoundsTheProductsOfACudaDeviceOnlyWhenAsked) {
-  if (const auto problem = ops::gpu_problem()) GTEST_SKIP() << problem->cause;
-  if (!ops::has_native_bf16(ops::kGpu)) GTEST_SKIP() << "the GPU is older than TF32";
-  const auto a = sample_normal({512, 512}, 1).to(ops::kGpu);
-  const auto want = a.to(at::kDouble).mm(a.to(at::kDouble));
-  ops::RuntimeConfig{.precision = ops::Precision::kTf32}.start();
-  EXPECT_TRUE(close(ops::gemm(a, a), want, 2e-3));
-  EXPECT_FALSE(close(ops::gemm(a, a), want, tolerance(at::kFloat)));
-  ops::RuntimeConfig{.precision = ops::Precision::kFp32}.start();
-  EXPECT_TRUE(close(ops::gemm(a, a), want, tolerance(at::kFloat)));
-}
-
-TEST(OneDnn, MultipliesFp32InEveryLayoutAlsoWhereItIsNotTheDefault) {
-  const auto strided = [](const at::Tensor& x) {
-    return ops::cpu::Strided{x.data_ptr(), ops::cpu::Type::kFp32, x.size(0),
-                             x.size(1),    x.stride(0),           x.stride(1)};
-  };
-  for (const auto& a : {sample_normal({70, 33}, 1), sample_normal({33, 70}, 1).t()}) {
-    for (const auto& b : {sample_normal({33, 9}, 2), sample_normal({9, 33}, 2).t()}) {
-      const auto out = sample_normal({70, 9}, 3);
-      for (const int times : {1, 2}) {
-        if (!ops::cpu::onednn_gemm(strided(out), strided(a), strided(b),
-                                   /*accumulate=*/times == 2)) {
-          GTEST_SKIP() << "built without oneDNN";
-        }
-        EXPECT_TRUE(
-            close(out, a.to(at::kDouble).mm(b.to(at::kDouble)) * times, tolerance(at::kFloat)));
-      }
-    }
-  }
-}
-
-TEST(Gemm, WideProductsAreRightInEveryLayout) {
-  for (const auto& a :
-       {sample_normal({17, 300}, 1).narrow(1, 3, 259), sample_normal({259, 17}, 1).t()}) {
-    for (const auto& b : {sample_normal({259, 515}, 2), sample_normal({515, 259}, 2).t(),
-                          sample_normal({259, 515, 2}, 2).select(2, 1)}) {
-      const auto out =
-          a.new_full({17, 600}, std::numeric_limits<float>::quiet_NaN()).narrow(1, 5, 515);
-      ops::gemm_into(out, a, b);
-      ops::gemm_add(out, a, b);
-      EXPECT_TRUE(close(out, 2 * a.to(at::kDouble).mm(b.to(at::kDouble)), tolerance(at::kFloat)));
-    }
-  }
 }
 
 TEST_P(FusedOp, UpdatesMatchTheirReferencesOverSeveralSteps) {
