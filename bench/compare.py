@@ -103,6 +103,11 @@ def run(args: argparse.Namespace) -> None:
                 comparison.paired_ratios.extend(
                     measure.paired_ratios(setup, ingot, args.precision, mode, args.rounds)
                 )
+            if args.rounds and (kept := comparison.fastest_with_kept_pages):
+                keeping = replace(setup, keeps_pages=True)
+                comparison.kept_pages_paired_ratios.extend(
+                    measure.paired_ratios(keeping, ingot, args.precision, kept.mode, args.rounds)
+                )
     finally:
         # A failure on a late shape must not lose the minutes spent on the earlier ones.
         if report.comparisons:

@@ -26,6 +26,9 @@ MODE_FLAGS = {
 # Autocast that is this many times slower than fp32 is being emulated; compiling cannot save it.
 HOPELESS_SLOWDOWN = 2
 
+# With these, glibc never gives memory back, which spares PyTorch's steps their page faults.
+KEPT_PAGES = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -37,6 +40,7 @@ class Setup:
     steps: int
     device: str = "cpu"
     model: str = "transformers"  # PyTorch's
+    keeps_pages: bool = False  # PyTorch's allocator
 
 
 def default_steps(shape: Shape, threads: int, device: str) -> int:
@@ -49,6 +53,7 @@ def compare(setup: Setup, ingot: Path, precision: str, modes: list[str]) -> Comp
     """Times ingot before and after PyTorch, so that a drift in the machine's speed shows."""
     before = run_ingot(setup, ingot, precision)
     pytorch_runs = run_modes(setup, modes)
+    kept_runs = run_with_kept_pages(setup, pytorch_runs) if setup.device == "cpu" else []
     after = run_ingot(setup, ingot, precision)
     dropped = [mode for mode in modes if mode not in pytorch_runs]
     return Comparison(
@@ -58,6 +63,7 @@ def compare(setup: Setup, ingot: Path, precision: str, modes: list[str]) -> Comp
         ingot_runs=[before, after],
         pytorch_runs=list(pytorch_runs.values()),
         dropped_modes=dropped,
+        kept_pages_runs=kept_runs,
     )
 
 
@@ -94,9 +100,17 @@ def run_modes(setup: Setup, modes: list[str]) -> dict[str, PytorchRun]:
     return runs
 
 
+def run_with_kept_pages(setup: Setup, runs: dict[str, PytorchRun]) -> list[PytorchRun]:
+    """Times those of the modes again that are not hopelessly slower than the fastest."""
+    least = max(run.tokens_per_second for run in runs.values()) / HOPELESS_SLOWDOWN
+    modes = [mode for mode, run in runs.items() if run.tokens_per_second >= least]
+    kept = (run_pytorch(replace(setup, keeps_pages=True), mode, None) for mode in modes)
+    return [run for run in kept if run]
+
+
 def run_pytorch(setup: Setup, mode: str, step_limit: float | None) -> PytorchRun | None:
     """Returns None if the steps took longer than `step_limit` seconds on average."""
-    _announce(setup, f"PyTorch {mode}")
+    _announce(setup, f"PyTorch {mode}" + (", keeping its pages" if setup.keeps_pages else ""))
     command = _pytorch_command(setup, mode)
     if step_limit:
         command += ["--step-limit", str(step_limit)]
@@ -130,7 +144,8 @@ def paired_ratios(setup: Setup, ingot: Path, precision: str, mode: str, rounds: 
             if not answer:
                 raise BenchError(f"{shlex.join(command)} ended with status {pytorch.wait()}")
             seconds = statistics.median(json.loads(answer)["step_seconds"])
-            ratios.append(seconds / run_ingot(turn, ingot, precision).step_seconds)
+            ours = run_ingot(replace(turn, keeps_pages=False), ingot, precision)
+            ratios.append(seconds / ours.step_seconds)
     return ratios
 
 
@@ -146,7 +161,8 @@ def _step_flags(setup: Setup) -> list[str]:
 
 
 def _environment(setup: Setup) -> dict[str, str]:
-    return os.environ | dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(setup.threads))
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(setup.threads))
+    return os.environ | threads | (KEPT_PAGES if setup.keeps_pages else {})
 
 
 def _announce(setup: Setup, side: str) -> None:

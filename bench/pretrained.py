@@ -1,4 +1,4 @@
-"""Times training, evaluating and generating with GPT-2, in ingot and in transformers.
+"""Times training, evaluating and generating with a pretrained model, in ingot and in transformers.
 
 The sides take turns, and each ratio is taken within a round. Neither side's time includes loading:
 ingot's is that of a command, less that of the same command on a single token.
@@ -20,6 +20,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from bench import machine
 from bench.commands import figures_of, make_parser, output_of, print_table, spread, timed
 from bench.errors import BenchError
+from bench.shape import Shape
 
 TRAINING_LENGTH, TRAINING_STEPS = 512, 2
 SCORED_ROWS, SCORED_LENGTH = 3, 1024
@@ -101,10 +102,20 @@ class Sides:
             raise BenchError(f"transformers wrote another text than ingot's {text!r}")
         return (len(new) - 1) / (whole - loading), (len(new) - 1) / (seconds - first)
 
+    def generation_bound(self) -> float:
+        """The tokens per second at which each would read all weights at the memory's best rate."""
+        command = [self.ingot, "bench", Shape.load("tiny").path, "--profile", "--json", *self.keys]
+        rate: float = figures_of([*command, "--steps", 1])["memory_bytes_per_second"]
+        return rate / sum(int(weight.nbytes) for weight in self.model.parameters())
+
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("--model", default="openai-community/gpt2", help="a GPT-2: id or folder")
+    parser.add_argument(
+        "--model",
+        default="openai-community/gpt2",
+        help="an id or a folder; training takes only a GPT-2",
+    )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", default="", help="the start of a row's name")
     args = parser.parse_args()
@@ -123,7 +134,11 @@ def main() -> None:
             "generation": sides.generate,
         }
         jobs = {name: job for name, job in jobs.items() if name.startswith(args.only)}
-        runs = [{name: job() for name, job in jobs.items()} for _ in range(args.rounds)]
+        runs, of_bound = [], []
+        for _ in range(args.rounds):
+            runs.append({name: job() for name, job in jobs.items()})
+            if "generation" in jobs:
+                of_bound.append(runs[-1]["generation"][0] / sides.generation_bound())
     rows = [
         [
             name,
@@ -133,6 +148,8 @@ def main() -> None:
         for name in jobs
     ]
     print_table(["job", "ingot, tokens/s", "transformers", "ratio"], rows)
+    if of_bound:
+        print(f"\ningot generates at {spread(of_bound)} of the memory's bound.")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,11 @@ import statistics
 import textwrap
 from dataclasses import asdict, dataclass
 
-from bench.measure import HOPELESS_SLOWDOWN
+from bench.commands import spread
+from bench.measure import HOPELESS_SLOWDOWN, KEPT_PAGES
 from bench.results import Comparison
+
+RATIOS = ("speed_ratio", "kept_pages_speed_ratio", "memory_ratio", "memory_ratio_to_leanest")
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Report:
         report = asdict(self)
         for entry, comparison in zip(report["comparisons"], self.comparisons, strict=True):
             entry["fastest_mode"] = comparison.fastest_pytorch.mode
-            for name in ("speed_ratio", "memory_ratio", "memory_ratio_to_leanest"):
+            for name in RATIOS:
                 entry[name] = getattr(comparison, name)
         return json.dumps(report, indent=2) + "\n"
 
@@ -54,6 +57,9 @@ class Report:
             f"Speed is that of the median step after the warm-up, and memory is the {memory}.",
             "ingot runs before and after PyTorch, and its worse figures count.",
         ]
+        if any(comparison.kept_pages_runs for comparison in self.comparisons):
+            settings = " ".join(f"{name}={value}" for name, value in KEPT_PAGES.items())
+            notes.append(f"PyTorch keeps its pages under {settings}.")
         if any(comparison.dropped_modes for comparison in self.comparisons):
             notes += [
                 f"A mode is dropped when eager autocast takes over {HOPELESS_SLOWDOWN} times as",
@@ -69,11 +75,18 @@ class Report:
 
 def _summary_row(comparison: Comparison) -> dict[str, str]:
     ingot, pytorch = comparison.slowest_ingot, comparison.fastest_pytorch
+    kept_pages = {}
+    if kept := comparison.fastest_with_kept_pages:
+        kept_pages = {
+            "keeping its pages": f"{kept.tokens_per_second:,.0f} ({kept.mode})",
+            "speed ÷ that": f"{comparison.kept_pages_speed_ratio:.2f}",
+        }
     return {
         "shape": comparison.shape,
         "ingot tokens/s": f"{ingot.tokens_per_second:,.0f} ({ingot.precision})",
         "fastest PyTorch": f"{pytorch.tokens_per_second:,.0f} ({pytorch.mode})",
         "speed ÷ fastest": f"{comparison.speed_ratio:.2f}",
+        **kept_pages,
         "memory ÷ fastest": f"{comparison.memory_ratio:.2f}",
         "memory ÷ leanest": f"{comparison.memory_ratio_to_leanest:.2f}",
         "FLOP rate ÷ best product": f"{ingot.flops_per_second / ingot.gemm_flops_per_second:.2f}",
@@ -82,13 +95,13 @@ def _summary_row(comparison: Comparison) -> dict[str, str]:
 
 
 def _paired_row(comparison: Comparison) -> dict[str, str]:
-    ratios = comparison.paired_ratios
+    ratios, kept = comparison.paired_ratios, comparison.kept_pages_paired_ratios
     return {
         "shape": comparison.shape,
         "rounds": str(len(ratios)),
         "median": f"{statistics.median(ratios):.2f}",
         "range": f"{min(ratios):.2f} to {max(ratios):.2f}",
-    }
+    } | ({"with kept pages": spread(kept)} if kept else {})
 
 
 def _cell(tokens_per_second: float, memory_bytes: int) -> str:

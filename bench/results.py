@@ -35,6 +35,8 @@ class Comparison:
     pytorch_runs: list[PytorchRun]
     dropped_modes: list[str]
     paired_ratios: list[float] = field(default_factory=list)  # Against the fastest mode.
+    kept_pages_runs: list[PytorchRun] = field(default_factory=list)  # Only on a CPU.
+    kept_pages_paired_ratios: list[float] = field(default_factory=list)
 
     @property
     def slowest_ingot(self) -> IngotRun:
@@ -55,6 +57,15 @@ class Comparison:
     @property
     def speed_ratio(self) -> float:
         return self.slowest_ingot.tokens_per_second / self.fastest_pytorch.tokens_per_second
+
+    @property
+    def fastest_with_kept_pages(self) -> PytorchRun | None:
+        return max(self.kept_pages_runs, key=lambda run: run.tokens_per_second, default=None)
+
+    @property
+    def kept_pages_speed_ratio(self) -> float | None:
+        fastest = self.fastest_with_kept_pages
+        return self.slowest_ingot.tokens_per_second / fastest.tokens_per_second if fastest else None
 
     @property
     def memory_ratio(self) -> float:

@@ -33,7 +33,9 @@ def test_ratios_set_ingots_worse_run_against_pytorchs_best_mode():
         ingot_runs=[ingot_run(400, memory=20), ingot_run(300, memory=10)],
         pytorch_runs=[pytorch_run("lean", 1.0, memory=40), pytorch_run("fast", 0.5, memory=80)],
         dropped_modes=[],
+        kept_pages_runs=[pytorch_run("lean", 0.4, memory=5), pytorch_run("fast", 0.45)],
     )
+    assert comparison.kept_pages_speed_ratio == 1.2
     assert comparison.speed_ratio == 1.5
     assert comparison.memory_ratio == 0.25
     assert comparison.memory_ratio_to_leanest == 0.5
@@ -51,6 +53,17 @@ def test_autocast_is_dropped_only_when_it_is_hopeless(monkeypatch, autocast_seco
     monkeypatch.setattr(measure, "run_pytorch", run_pytorch)
     runs = measure.run_modes(measure.Setup(Shape.load("tiny"), 1, 1, 1), list(measure.MODE_FLAGS))
     assert [mode for mode in measure.MODE_FLAGS if mode not in runs] == dropped
+
+
+def test_each_mode_that_could_win_runs_again_with_an_allocator_that_keeps_its_pages(monkeypatch):
+    def run_pytorch(setup, mode, _limit):
+        assert measure._environment(setup)["MALLOC_MMAP_MAX_"] == "0"
+        return pytorch_run(mode, 1.0)
+
+    monkeypatch.setattr(measure, "run_pytorch", run_pytorch)
+    runs = {mode: pytorch_run(mode, time) for mode, time in {"a": 1.9, "b": 1, "c": 2.1}.items()}
+    kept = measure.run_with_kept_pages(measure.Setup(Shape.load("tiny"), 1, 1, 1), runs)
+    assert [run.mode for run in kept] == ["a", "b"]
 
 
 @pytest.mark.parametrize("name", STANDARD_SHAPES + GPU_SHAPES)
