@@ -1,7 +1,7 @@
-# A byte-level model of Shakespeare, in about five minutes on two cores:
+# A byte-level model of Shakespeare, whose text you give it.
 #
-#   ./ingot train recipes/shakespeare.yaml data.train=tinyshakespeare.txt
-#   ./ingot generate runs/shakespeare --prompt ROMEO:
+#   ingot train shakespeare data.train=tinyshakespeare.txt
+#   ingot generate runs/shakespeare --prompt ROMEO:
 #
 # The text is data/tinyshakespeare/input.txt of github.com/karpathy/char-rnn.
 out: runs/shakespeare
@@ -15,14 +15,17 @@ model:
 data:
   valid: 0.1 # the file's last tenth
 train:
-  steps: 2000
+  steps: 800
   seq_len: 128
   batch_size: 16
 optim:
-  lr: 3e-3
-  betas: [0.9, 0.99]
+  name: muon
+  lr: 0.01
+  adamw: {lr: 3e-3}
 schedule:
-  warmup: 100
+  name: wsd
+  warmup: 20
+  decay: 0.6
   min_ratio: 0.02
 eval:
-  every: 500
+  every: 400

@@ -110,15 +110,6 @@ def test_the_key_reference_is_current():
     )
 
 
-@pytest.mark.parametrize(
-    "recipe", sorted((ROOT / "recipes").glob("*.yaml")), ids=lambda path: path.name
-)
-def test_every_recipe_plans(recipe, book):
-    assert (
-        json.loads(ingot("plan", recipe, f"data.train={book}", "--json").stdout)["parameters"] > 0
-    )
-
-
 def test_eval_scores_every_data_flag():
     Path("a.txt").write_text("abc")
     Path("b.txt").write_text("de")

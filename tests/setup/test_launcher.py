@@ -106,8 +106,10 @@ def test_changed_added_and_removed_sources_are_built(project):
     assert project.run().stdout == "two\n"
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/a page.md", "cmake/options.cmake"])
-def test_docs_and_cmake_files_are_inputs(project, name):
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/a page.md", "cmake/options.cmake", "recipes/sizes/new.yaml"]
+)
+def test_docs_recipes_and_cmake_files_are_inputs(project, name):
     project.run()
     project.write(name, "# new\n")
     assert "rebuilding" in project.run().stderr

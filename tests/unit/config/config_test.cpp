@@ -93,6 +93,53 @@ TEST(Config, PathsAreRelativeToWhereTheyAreWritten) {
   EXPECT_EQ(parsed({file, "input=null"}).input, std::nullopt);
 }
 
+TEST(Config, WhatAFileExtendsGoesInBeforeItsOwnKeys) {
+  const Scratch scratch;
+  scratch.write("bases/root.yaml", "name: root\nflag: true\ninput: book.txt\n");
+  scratch.write("bases/a.yaml", "extends: root.yaml\ninner: {steps: 1, eps: 0.5}\n");
+  scratch.write("bases/b.yaml", "extends: root.yaml\ninner: {steps: 2}\n");
+  const auto file = scratch.write("run.yaml", "name: run\nextends: [bases/a.yaml, bases/b.yaml]\n");
+  const auto outer = parsed({file});
+  EXPECT_EQ(outer.name, "run");
+  EXPECT_TRUE(outer.flag);
+  EXPECT_EQ(outer.inner.steps, 2);
+  EXPECT_EQ(outer.inner.eps, 0.5);
+  EXPECT_EQ(outer.input, scratch.path() / "bases/book.txt");
+}
+
+TEST(Config, AFileExtendsARecipeUnlessANeighbourHasItsName) {
+  const Scratch scratch;
+  const auto file = scratch.write("run.yaml", "train: {tokens: 1M}\nextends: exoformer-gated\n");
+  config::Settings settings;
+  settings.add_file(file);
+  const config::Value& root = settings.root();
+  EXPECT_EQ(root.find("model.arch")->text, "exoformer");
+  EXPECT_THAT(root.find("model.anchor")->origin.place, testing::StartsWith("exoformer-gated:"));
+  EXPECT_GT(root.find("train.tokens")->origin.order, root.find("train.steps")->origin.order);
+
+  scratch.write("llama3-8b", "name: mine\n");
+  EXPECT_EQ(parsed({scratch.write("other.yaml", "extends: llama3-8b\n")}).name, "mine");
+}
+
+TEST(Config, AFileOrRecipeThatCannotBeExtendedIsRefused) {
+  const Scratch scratch;
+  const auto extending = [&](const std::string& base) {
+    return parsing(scratch.write("a.yaml", "flag: true\nextends: " + base + "\n"));
+  };
+  scratch.write("b.yaml", "extends: ./a.yaml\n");
+  EXPECT_THAT(extending("b.yaml"), refuses("b.yaml:1: extends", "would extend itself"));
+  EXPECT_THAT(extending("exofromer"), refuses("a.yaml:2: extends", "did you mean exoformer?"));
+  EXPECT_THAT(extending("absent.yaml"), refuses("absent.yaml: no such file"));
+  for (const std::string bad : {"", "''", "{a: b}", "[[chat]]"})
+    EXPECT_THAT(extending(bad), refuses("a.yaml:", "not a file or a recipe")) << bad;
+}
+
+TEST(Config, AMisspeltRecipeGetsASuggestion) {
+  for (const std::string word : {"exofromer", "exoformer.yaml", "absent/exoformer.yaml"})
+    EXPECT_THAT(parsing(word), refuses(word, "did you mean exoformer?"));
+  EXPECT_THAT(parsing("zebra"), refuses("zebra: no such file or recipe", "`ingot recipes`"));
+}
+
 TEST(Config, AnUnknownKeyGetsItsPlaceAndASuggestion) {
   const Scratch scratch;
   EXPECT_THAT(parsing(scratch.write("a.yaml", "flag: true\ninner:\n  stpes: 3\n")),
