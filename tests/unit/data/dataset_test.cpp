@@ -146,13 +146,17 @@ TEST_F(Data, ASourceThatCannotBeUsedIsRefused) {
 }
 
 TEST_F(Data, AKeyWithNothingToActOnIsWarnedOf) {
-  EXPECT_EQ(warnings_of(opening("a.txt", "text")), "");
+  const auto warnings_for = [&](const char* name, const std::string& bytes) {
+    const auto dataset = open(name, bytes);
+    return warnings_of([&] { warn_of_idle_keys(config, dataset.uses()); });
+  };
+  EXPECT_EQ(warnings_for("a.txt", "text"), "");
   config.separator = 3;
   config.separator_position = SeparatorPosition::kStart;
   config.text_field = "body";
   config.frame = Frame::kBos;
   config.loss_on = LossOn::kAll;
-  const auto text = warnings_of(opening("a.npy", npy({1, 2})));
+  const auto text = warnings_for("a.npy", npy({1, 2}));
   for (const char* key : {"separator ", "separator_position", "text_field", "frame", "loss_on"}) {
     EXPECT_THAT(text, HasSubstr(fmt::format("data.{}", key)));
   }
