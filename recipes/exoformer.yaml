@@ -33,7 +33,7 @@ optim:
     - {match: .*, name: adamw, lr: 3e-3, weight_decay: 0}
 schedule:
   name: wsd
-  warmup: 20
+  warmup: 0.0333
   decay: 0.2
   min_ratio: 0.1
 eval:

@@ -19,7 +19,7 @@ optim:
   lr: 3e-3
   betas: [0.9, 0.99]
 schedule:
-  warmup: 100
+  warmup: 0.2
   min_ratio: 0.02
 eval:
   every: 0

@@ -26,7 +26,7 @@ optim:
   lr: 2e-3
   betas: [0.9, 0.99]
 schedule:
-  warmup: 25
+  warmup: 0.05
   min_ratio: 0.02
 eval:
   every: 0

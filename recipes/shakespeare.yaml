@@ -24,7 +24,7 @@ optim:
   adamw: {lr: 3e-3}
 schedule:
   name: wsd
-  warmup: 20
+  warmup: 0.025
   decay: 0.6
   min_ratio: 0.02
 eval:

@@ -56,7 +56,7 @@ FULL = {
 
 # Each runs the commands at the head of its file.
 GUIDED = ["adapt", "chat", "exoformer", "optimizers", "pretrain", "retrofit", "shakespeare"]
-BRIEF = ["train.steps=10", "train.batch_size=1", "schedule.warmup=1", "log.peak_flops=1e9"]
+BRIEF = ["train.steps=10", "train.batch_size=1", "log.peak_flops=1e9"]
 
 
 def run_briefly(*words):
