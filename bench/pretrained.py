@@ -105,7 +105,7 @@ class Sides:
     def generation_bound(self) -> float:
         """The tokens per second at which each would read all weights at the memory's best rate."""
         command = [self.ingot, "bench", Shape.load("tiny").path, "--profile", "--json", *self.keys]
-        rate: float = figures_of([*command, "--steps", 1])["memory_bytes_per_second"]
+        rate: float = figures_of([*command, "--steps", 1])["read_bytes_per_second"]
         return rate / sum(int(weight.nbytes) for weight in self.model.parameters())
 
 

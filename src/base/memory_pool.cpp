@@ -10,7 +10,8 @@ namespace ingot {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
-/// Pages that are never touched cost nothing, and large segments fragment less.
+/// Pages that are never touched cost nothing, and large segments fragment less. So each new one
+/// doubles the pool, if the system allows.
 constexpr size_t kSmallestSegment = size_t{256} << 20;
 
 size_t aligned(size_t bytes, size_t alignment) {
@@ -80,8 +81,13 @@ MemoryPool::Blocks::iterator MemoryPool::join(Blocks::iterator first, Blocks::it
 }
 
 void MemoryPool::add_segment(size_t bytes) {
-  const size_t size = std::max(kSmallestSegment, aligned(bytes, kHugePage));
-  void* address = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const auto map = [](size_t size) {
+    return ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  };
+  const size_t least = std::max(kSmallestSegment, aligned(bytes, kHugePage));
+  size_t size = std::max(least, stats_.reserved);
+  void* address = map(size);
+  if (address == MAP_FAILED) address = map(size = least);
   if (address == MAP_FAILED) throw std::bad_alloc();
 #ifdef MADV_HUGEPAGE
   ::madvise(address, size, MADV_HUGEPAGE);

@@ -52,7 +52,7 @@ double measure_gemm_rate(int64_t size, c10::ScalarType type, c10::Device device,
   return best_rate(trials, device, seconds);
 }
 
-double measure_memory_rate(c10::Device device, double seconds) {
+MemoryRates measure_memory_rates(c10::Device device, double seconds) {
   constexpr int64_t kWidth = 1024;
   const double bytes = std::min(512e6, memory_bytes(device) / 16);
   const auto halves =
@@ -60,11 +60,13 @@ double measure_memory_rate(c10::Device device, double seconds) {
           .fill_(1);
   const auto all = halves.view({-1, kWidth});
   const auto size = static_cast<double>(all.nbytes());
-  return best_rate({{size, [=] { gemm(all.narrow(0, 0, 1), all.t()); }},
-                    {size, [=] { all.sum(); }},
-                    {size, [=] { halves[0].copy_(halves[1]); }},
-                    {2 * size, [=] { all.mul_(1); }}},
-                   device, seconds);
+  const double reading =
+      best_rate({{size, [=] { gemm(all.narrow(0, 0, 1), all.t()); }}, {size, [=] { all.sum(); }}},
+                device, seconds / 2);
+  const double writing =
+      best_rate({{size, [=] { halves[0].copy_(halves[1]); }}, {2 * size, [=] { all.mul_(1); }}},
+                device, seconds / 2);
+  return {reading, std::max(reading, writing)};
 }
 
 }  // namespace ingot::ops

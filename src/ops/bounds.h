@@ -13,8 +13,13 @@ int64_t efficient_gemm_size(c10::Device device);
 /// choice of back end or by the library's.
 double measure_gemm_rate(int64_t size, c10::ScalarType type, c10::Device device, double seconds);
 
-/// The best rate, in bytes read and written a second, of several kinds of pass over a buffer that
-/// no cache holds.
-double measure_memory_rate(c10::Device device, double seconds);
+/// In bytes a second.
+struct MemoryRates {
+  double reading;
+  double any;  // also of passes that write, counting both directions
+};
+
+/// The best of several kinds of pass over a buffer that no cache holds.
+MemoryRates measure_memory_rates(c10::Device device, double seconds);
 
 }  // namespace ingot::ops

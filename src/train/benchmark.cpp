@@ -121,9 +121,11 @@ Json run_benchmark(Plan plan, const BenchmarkOptions& options) {
       {"threads", plan.config.runtime.threads.value()},
   };
   if (!options.profile) return figures;
-  const ops::Work best{gemm_rate, ops::measure_memory_rate(plan.runtime.device, /*seconds=*/1)};
-  figures["memory_bytes_per_second"] = world.share({best.bytes}).sum(0);
-  figures["profile"] = op_shares(timings.tally, timings.tallied_steps, best);
+  const auto memory = ops::measure_memory_rates(plan.runtime.device, /*seconds=*/0.8);
+  const auto rates = world.share({memory.any, memory.reading});
+  figures["memory_bytes_per_second"] = rates.sum(0);
+  figures["read_bytes_per_second"] = rates.sum(1);
+  figures["profile"] = op_shares(timings.tally, timings.tallied_steps, {gemm_rate, memory.any});
   return figures;
 }
 

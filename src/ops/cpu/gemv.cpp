@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/memory_pool.h"
 #include "base/units.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -19,6 +18,7 @@ namespace {
 /// One core needs several streams at once to get its share of the bandwidth.
 constexpr int kStreams = 4;
 constexpr int64_t kColumnGrain = 16;
+constexpr int64_t kColumnsAtOnce = 4096;
 
 /// sums[n] = x · column n, for `Count` columns that are `apart`.
 template <int Count, class T>
@@ -67,21 +67,27 @@ void sum_products(const T* x, const Strided& b, float* sums) {
   for (int64_t at = apart * kStreams; at < b.rows; ++at) add_rows_times<1>(x, b, at, 0, sums);
 }
 
-void multiply_row(const Strided& out, const Strided& a, const Strided& b, bool accumulate) {
-  const PoolBuffer<float> room(b.columns);
-  const auto run = [&](int64_t begin, int64_t end) HWY_ATTR {
-    const int64_t first = begin * kColumnGrain;
-    const Strided part = b.block(0, first, b.rows, (end - begin) * kColumnGrain);
-    float* sums = room.data() + first;
-    with_element(b.type,
-                 [&]<class T>(T /*element*/) HWY_ATTR { sum_products(a.at<T>(0, 0), part, sums); });
-    with_element(out.type, [&]<class T>(T /*element*/) HWY_ATTR {
-      T* to = out.at<T>(0, first);
-      for_vectors(part.columns, [&](int64_t at, auto count) HWY_ATTR {
-        const Vec sum = load(sums + at, count);
-        store(accumulate ? sum + load(to + at, count) : sum, to + at, count);
-      });
+void multiply_columns(const Strided& out, const Strided& a, const Strided& b, bool accumulate) {
+  std::array<float, kColumnsAtOnce> sums;
+  with_element(b.type, [&]<class T>(T /*element*/)
+                           HWY_ATTR { sum_products(a.at<T>(0, 0), b, sums.data()); });
+  with_element(out.type, [&]<class T>(T /*element*/) HWY_ATTR {
+    T* to = out.at<T>(0, 0);
+    for_vectors(b.columns, [&](int64_t at, auto count) HWY_ATTR {
+      const Vec sum = load(sums.data() + at, count);
+      store(accumulate ? sum + load(to + at, count) : sum, to + at, count);
     });
+  });
+}
+
+void multiply_row(const Strided& out, const Strided& a, const Strided& b, bool accumulate) {
+  const auto run = [&](int64_t begin, int64_t end) HWY_ATTR {
+    for (int64_t first = begin * kColumnGrain; first < end * kColumnGrain;
+         first += kColumnsAtOnce) {
+      const int64_t width = std::min(kColumnsAtOnce, end * kColumnGrain - first);
+      multiply_columns(out.block(0, first, 1, width), a, b.block(0, first, b.rows, width),
+                       accumulate);
+    }
   };
   parallel_ranges(ceil_div(b.columns, kColumnGrain), kColumnGrain * b.rows, run);
 }

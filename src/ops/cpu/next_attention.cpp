@@ -40,17 +40,19 @@ void attend_to_cache(const NextAttention& args) {
   }
   const int64_t group = args.q.columns / args.k.columns;
   const Strided out{args.out.data, args.out.type, 1, args.out.columns, args.out.columns, 1};
-  parallel_ranges(args.q.columns / size, seen * size, [&](int64_t begin, int64_t end) HWY_ATTR {
-    const PoolBuffer<float> room(size + seen);
-    const Strided query{room.data(), Type::kFp32, 1, size, size, 1};
-    const Strided scores{room.data() + size, Type::kFp32, 1, seen, seen, 1};
+  const int64_t heads = args.q.columns / size;
+  const PoolBuffer<float> memory(heads * (size + seen));
+  parallel_ranges(heads, seen * size, [&](int64_t begin, int64_t end) HWY_ATTR {
+    float* room = memory.data() + begin * (size + seen);
+    const Strided query{room, Type::kFp32, 1, size, size, 1};
+    const Strided scores{room + size, Type::kFp32, 1, seen, seen, 1};
     for (int64_t head = begin; head < end; ++head) {
       const auto visible = [&](float* cache) {
         return Strided{cached(cache, head / group, args.first), Type::kFp32, seen, size, size, 1};
       };
-      read_head(args.q, head, size, args.scale, room.data());
+      read_head(args.q, head, size, args.scale, room);
       gemv(scores, query, visible(args.keys).transposed(), /*accumulate=*/false);
-      softmax_in_place(room.data() + size, seen, args.soft_cap);
+      softmax_in_place(room + size, seen, args.soft_cap);
       gemv(out.block(0, head * size, 1, size), scores, visible(args.values), /*accumulate=*/false);
     }
   });

@@ -59,7 +59,7 @@ TEST_P(FusedOp, PackedProductsAreRightHoweverTheyAreCut) {
 
 TEST_P(FusedOp, AProductOfOneRowIsRight) {
   at::set_num_threads(3);
-  for (const auto& [depth, columns] : {std::pair{1, 1}, {3, 70}, {67, 2}, {259, 515}}) {
+  for (const auto& [depth, columns] : {std::pair{1, 1}, {3, 13000}, {67, 2}, {259, 515}}) {
     for (const auto out_type : {type(), at::kFloat}) {
       SCOPED_TRACE(fmt::format("{} x {}", depth, columns));
       expect_right_in_every_layout(
