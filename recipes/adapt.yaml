@@ -10,7 +10,7 @@
 out: runs/adapt
 data:
   train: builtin:code
-  valid: 0.05
+  valid: 0.02
   frame: bos
   attend: document
   ignore_targets: [bos]
@@ -32,4 +32,4 @@ schedule:
   min_ratio: 0.067
 eval:
   at_start: true
-  every: 0
+  every: 0.1

@@ -12,7 +12,7 @@ model:
   num_attention_heads: 3
 data:
   train: builtin:text
-  valid: 0.1
+  valid: 0.02
 train:
   steps: 600
   seq_len: 128
@@ -28,13 +28,11 @@ optim:
   stack: true
   momentum_warmup: 100
   momentum_cooldown: 100
-  groups:
-    - {match: .*, name: muon}
-    - {match: .*, name: adamw, lr: 3e-3, weight_decay: 0}
+  adamw: {lr: 3e-3, weight_decay: 0}
 schedule:
   name: wsd
   warmup: 0.0333
   decay: 0.2
   min_ratio: 0.1
 eval:
-  every: 0
+  every: 0.1

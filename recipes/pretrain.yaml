@@ -12,7 +12,7 @@ model:
   mup: {base_width: 64}
 data:
   train: builtin:text
-  valid: 0.05
+  valid: 0.02
 train:
   steps: 500
   seq_len: 256
@@ -27,4 +27,4 @@ schedule:
   warmup: 0.1
 parallel: {replicate: 1, shard: auto}
 eval:
-  every: 0
+  every: 0.1

@@ -3,7 +3,8 @@
 #   ingot retrofit TinyLlama/TinyLlama-1.1B-intermediate-step-1431k-3T --out looped
 #   ingot train retrofit-full --ranks 8
 #
-# The paper also retrofits Llama-3.2-1B and OLMo-2-1B, and has means from 4 to 32.
+# The paper also retrofits Llama-3.2-1B and OLMo-2-1B, and has means from 4 to 32. For its runs of
+# AdamW and ELLIS, add optim.name=NAME optim.lr=5e-5 optim.groups.0.name=NAME.
 extends: retrofit-baseline-full
 out: runs/retrofit-full
 model:

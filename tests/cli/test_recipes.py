@@ -56,7 +56,7 @@ FULL = {
 
 # Each runs the commands at the head of its file.
 GUIDED = ["adapt", "chat", "exoformer", "optimizers", "pretrain", "retrofit", "shakespeare"]
-BRIEF = ["train.steps=10", "train.batch_size=1", "log.peak_flops=1e9"]
+BRIEF = ["train.steps=10", "train.batch_size=1", "eval.every=0", "log.peak_flops=1e9"]
 
 
 def run_briefly(*words):
@@ -124,6 +124,12 @@ def test_the_commands_of_a_small_recipe_work_in_their_order(name, book):
 def test_a_small_recipe_trains_by_its_name_alone(name):
     run_briefly("train", name)
     assert math.isfinite(metrics(f"runs/{name}")[-1]["valid_loss"])
+
+
+@pytest.mark.parametrize("name", ["exoformer", "exoformer-full"])
+def test_another_optimizer_takes_all_of_a_recipes_tensors(name):
+    tensors = planned(name, "optim.name=kron")["tensors"]
+    assert {tensor["optimizer"] for tensor in tensors} == {"kron"}
 
 
 def test_a_printed_recipe_is_the_same_run_and_a_file_wins_over_the_name():
