@@ -72,7 +72,13 @@ class Bench final : public RunCommand {
     read_flag("--steps", steps_, options.steps, [](config::Key& key) { key.at_least(1); });
     read_flag("--warmup", warmup_, options.warmup, [](config::Key& key) { key.at_least(0); });
     if (!sweep_.axes.empty()) {
+      if (profile_ && !json_) {
+        throw InputError({.place = "--profile",
+                          .cause = "the table of --sweep has no room for profiles",
+                          .fix = "add --json, or profile one mix without --sweep"});
+      }
       sweep_.json = json_;
+      if (profile_) sweep_.flags.emplace_back("--profile");
       if (steps_) sweep_.flags.push_back("--steps=" + *steps_);
       if (warmup_) sweep_.flags.push_back("--warmup=" + *warmup_);
       return bench_each(sweep_, ranks_);

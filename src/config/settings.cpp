@@ -114,7 +114,8 @@ void merge(Value& base, const Value& layer, int depth) {
 YAML::Node parse_override(const std::string& text) {
   if (text.starts_with('[') || text.starts_with('{') || text.starts_with('"') ||
       text.starts_with('\'') || text.empty() || text == "null" || text == "~") {
-    return YAML::Load(text);
+    // Alone, a value would end at its closing bracket, and whatever follows would be dropped.
+    return YAML::Load("value: " + text)["value"];
   }
   return YAML::Node(text);
 }

@@ -33,6 +33,8 @@ Facts plan_one(const Cell& cell, const Planner& planner, bool has_arms) {
 }
 
 Json plan_each(const std::vector<Cell>& cells, const Planner& planner) {
+  constexpr double kSilentSeconds = 2;
+  const Stopwatch clock;
   std::set<std::string> heard;
   std::vector<std::string> news;
   console::hear_warnings([&](std::string_view line) {
@@ -49,7 +51,7 @@ Json plan_each(const std::vector<Cell>& cells, const Planner& planner) {
     for (const auto& line : std::exchange(news, {})) {
       if (is_quiet) console::warn(line);
     }
-    if (is_quiet) progress.update(std::ssize(all), "checked");
+    if (clock.seconds() > kSilentSeconds) progress.update(std::ssize(all), "checked");
   }
   return all;
 }

@@ -21,6 +21,7 @@ namespace ingot::sweep {
 namespace {
 
 constexpr int64_t kMostAttempts = 2;
+constexpr double kSecondsToEstimate = 3;  // the time that is left
 
 struct Job {
   Job(Run& started, std::vector<std::string> words, const Variables& variables)
@@ -109,6 +110,7 @@ class Runner {
     int64_t steps = 0;
     for (const size_t index : due_) steps += (*runs_)[index].facts.steps;
     Progress progress("step", steps);
+    const Stopwatch clock;
     while (!due_.empty() || is_busy()) {
       if (StopSignals::requested()) due_.clear();
       const size_t ended = ended_;
@@ -119,8 +121,9 @@ class Runner {
         if (jobs_[slot]) in_progress += jobs_[slot]->step;
       }
       if (is_busy() && ended_ > ended) on_news();
-      // A run that has made its steps is still to save its model.
-      if (const int64_t done = steps_done_ + in_progress; done > 0 && is_busy()) {
+      const int64_t done = steps_done_ + in_progress;
+      if (done > 0 && is_busy() && clock.seconds() > kSecondsToEstimate) {
+        // A run that has made its steps is still to save its model.
         progress.update(std::min(done, steps - 1), fmt::format("{}/{} runs", ended_, count_));
       }
       doze();

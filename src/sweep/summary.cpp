@@ -183,12 +183,19 @@ class Summarizer {
             {"verdict", verdict()}};
   }
 
-  Json costs(size_t index) const {
+  Json costs(size_t index) {
     const Sample& sample = chosen(index);
     const Curve curve =
         mean_curve(sample.each([&](const Result& result) { return &result.curves.of(metric_); }));
     const bool has_target = yardstick_->compares(index) && !std::isnan(target_) && !curve.empty();
     const auto reached = has_target ? first_reaching(curve, target_) : std::nullopt;
+    if (reached && index != grid_->baseline && curve.front().value < target_ &&
+        curve.front().step > 0 && metric_ != kTrainingLoss) {
+      warnings_.push_back(fmt::format(
+          "{} is below the baseline's loss at its first validation, so its tokens and time to that "
+          "loss are upper bounds; a lower eval.every measures them",
+          grid_->settings[index].name));
+    }
     const Point end = curve.empty() ? Point() : curve.back();
     return {{"reached_baseline", has_target ? Json(reached.has_value()) : Json()},
             {"tokens_to_baseline", whole_number(reached.value_or(Point()).tokens)},

@@ -275,7 +275,7 @@ def test_the_coordinate_check_averages_the_shown_seeds_at_shared_steps():
         page.write(SHOW_POINTS)
     charts, check, _ = re.split('<section id="(?:coordinates|config)"', in_browser("hidden=hidden"))
 
-    assert "<h2>MLP mean |x|</h2>" in charts
+    assert ">MLP mean |x|</h2>" in charts
     assert "hidden" not in check.split(">")[0]
     assert re.findall("</span>([^<]+)</span>", check) == ["step 1", "step 8", "muP", "without muP"]
     lines = json.loads(re.search('"MLP[^>]*>([^<]*)</canvas>', check)[1])

@@ -1,7 +1,8 @@
 /** A recurrent model's latest validation, as [iterations, loss]. */
 function lossesByDepth(run) {
+  const depthOf = (metric) => Number(/^by_recurrence\/(\d+)\/loss$/.exec(metric)?.[1]);
   return [...run.series]
-    .map(([metric, series]) => [Number(/^by_recurrence\/(\d+)\/loss$/.exec(metric)?.[1]), series.last])
+    .map(([metric, series]) => [depthOf(metric), series.last])
     .filter(([depth]) => depth > 0)
     .sort(([a], [b]) => a - b);
 }
@@ -12,7 +13,8 @@ function drawDepths(runs, isShown) {
   if (depths.length < 2) return;
   if (!byId("depths")) {
     const title = "Validation loss by iterations";
-    const canvas = Object.assign(element("canvas"), { id: "depths", role: "img", ariaLabel: title });
+    const canvas = element("canvas");
+    Object.assign(canvas, { id: "depths", role: "img", ariaLabel: title });
     const header = element("header", element("h2", title));
     byId("charts").append(element("div.card.chart", header, element("div.plot", canvas)));
   }

@@ -15,11 +15,11 @@ const STANDING_CHARTS = new Map([
 // Shown where they are logged. With `layered`, a shade spans the metric's _min and _max.
 const OPTIONAL_CHARTS = new Map([
   ["recurrence", { title: "Iterations", smooth: true }],
-  ["backprop", { title: "Iterations with a gradient", smooth: true }],
-  ["router_aux_loss", { title: "Routers' auxiliary loss", smooth: true }],
-  ["experts/max_violation", { title: "Largest expert overload", smooth: true, layered: true }],
-  ["experts/cv", { title: "Variation of expert load", smooth: true, layered: true }],
-  ["experts/dead", { title: "Share of dead experts", smooth: true, layered: true }],
+  ["backprop", { title: "With a gradient", smooth: true }],
+  ["router_aux_loss", { title: "Router loss", smooth: true }],
+  ["experts/max_violation", { title: "Expert overload", smooth: true, layered: true }],
+  ["experts/cv", { title: "Load variation", smooth: true, layered: true }],
+  ["experts/dead", { title: "Dead experts", smooth: true, layered: true }],
 ]);
 const MOST_ADDED_AT_ONCE = 48;
 const RELOAD_SECONDS = 15;

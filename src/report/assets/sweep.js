@@ -77,11 +77,11 @@ function tuningCard(sweep) {
 }
 
 function sweepCards(sweep, runsCard) {
-  const warnings = sweep.warnings.map((warning) => element("li", warning));
+  const warnings = element("ul", ...sweep.warnings.map((warning) => element("li", warning)));
   const title = tunedKeys(sweep).length ? "Runs at the best values" : "Runs";
   return [
     comparisonCard(sweep),
-    warnings.length > 0 && element("div.card", element("h2", "Warnings"), element("ul", ...warnings)),
+    sweep.warnings.length > 0 && element("div.card", element("h2", "Warnings"), warnings),
     tunedKeys(sweep).length > 0 && tuningCard(sweep),
     element("details.card", element("summary", title), ...runsCard.children),
   ].filter(Boolean);
