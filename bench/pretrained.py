@@ -103,10 +103,12 @@ class Sides:
         return (len(new) - 1) / (whole - loading), (len(new) - 1) / (seconds - first)
 
     def generation_bound(self) -> float:
-        """The tokens per second at which each would read all weights at the memory's best rate."""
+        """The tokens per second at which each would read its matrices at the memory's best rate."""
         command = [self.ingot, "bench", Shape.load("tiny").path, "--profile", "--json", *self.keys]
         rate: float = figures_of([*command, "--steps", 1])["read_bytes_per_second"]
-        return rate / sum(int(weight.nbytes) for weight in self.model.parameters())
+        # A lookup reads one row of its table. A tied head is a module of its own.
+        products = (m for m in self.model.modules() if not isinstance(m, torch.nn.Embedding))
+        return rate / sum(int(w.nbytes) for m in products for w in m.parameters(recurse=False))
 
 
 def main() -> None:

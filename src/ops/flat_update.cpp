@@ -158,6 +158,7 @@ at::Tensor adam_sums(const at::Tensor& grad, const Adam& adam, bool of_direction
   kernels_for(grad).adam_sums(for_kernel(grad, adam), grad.numel(), of_directions,
                               sums.mutable_data_ptr<double>());
   count_passes(grad, adam.v);
+  if (of_directions) count_passes(adam.m);
   return sums;
 }
 

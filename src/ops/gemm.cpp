@@ -99,6 +99,7 @@ void check_and_multiply(const at::Tensor& out, const at::Tensor& a, const at::Te
   const Activity activity(kProducts);
   Tally::count({.flops = 2 * static_cast<double>(a.numel() * b.size(1))});
   count_passes(out, a, b);
+  if (accumulate) count_passes(out);
   multiply(out, a, b, accumulate);
 }
 

@@ -105,6 +105,8 @@ at::Tensor shed_until_backward(const AddNorm& input, const at::Tensor& output) {
   if (!input.renew || !c10::GradMode::is_enabled()) return output;
   const auto normed = raw(input.normed);
   tensors::drop_memory(normed);
+  // Of the nodes that are ready, autograd runs the latest. So this one also precedes a reader of
+  // `normed` that `output` does not depend on.
   const auto backward = [normed, renew = input.renew](const Tensors& grads) {
     const Activity activity("add_norm");
     tensors::take_memory(normed);

@@ -4,23 +4,30 @@
 #include "ops/device.h"
 
 namespace ingot::ops {
+namespace {
+
+Tally* counting = nullptr;
+
+}  // namespace
 
 Tally::Tally(c10::Device device) : device_(device) {
   wait_for(device);
   clock_.restart();
-  active_ = this;
+  counting = this;
   Activity::listen(this);
 }
 
 Tally::~Tally() {
   Activity::listen(nullptr);
-  active_ = nullptr;
+  counting = nullptr;
 }
+
+bool Tally::is_counting() { return counting != nullptr; }
 
 void Tally::count(Work work) {
   if (!is_counting()) return;
-  const std::scoped_lock lock(active_->mutex_);
-  Work& sum = active_->rows_[active_->open_.back()].work;
+  const std::scoped_lock lock(counting->mutex_);
+  Work& sum = counting->rows_[counting->open_.back()].work;
   sum.flops += work.flops;
   sum.bytes += work.bytes;
 }

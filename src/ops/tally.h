@@ -38,7 +38,7 @@ class Tally final : Activity::Listener {
   /// An op's products are "NAME products". Time outside any activity has the empty name.
   const std::map<std::string, Row>& rows() const { return rows_; }
 
-  static bool is_counting() { return active_ != nullptr; }
+  static bool is_counting();
   /// From any thread that works for the current activity.
   static void count(Work work);
 
@@ -47,7 +47,6 @@ class Tally final : Activity::Listener {
   void end() override;
   void charge_time();
 
-  static inline Tally* active_ = nullptr;
   c10::Device device_;
   Stopwatch clock_;
   std::mutex mutex_;

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "model/cost.h"
+#include "ops/cpu/attention.h"
 #include "params/split.h"
 
 namespace ingot::train {
@@ -251,10 +252,16 @@ MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
           shape.loop ? std::min(run.recurrence.mean.value(), run.recurrence.backprop.value()) : 1,
       .mesh = run.parallel.mesh(work.ranks),
   };
-  pass.sheds_normed = work.device.is_cpu() && !pass.portable;
+  const bool on_cpu_kernels = work.device.is_cpu() && !pass.portable;
+  pass.sheds_normed = on_cpu_kernels;
   const auto fits = [&](int64_t rows) {
     pass.tokens = rows * seq_len;
     memory.activations = model::activation_bytes(shape, pass);
+    if (on_cpu_kernels) {
+      memory.activations += static_cast<double>(ops::cpu::attention_scratch_bytes(
+          seq_len, shape.head_dim, rows * ceil_div(shape.kv_heads, pass.mesh.tensor),
+          run.runtime.threads.value()));
+    }
     // Only the head's gradient is there when a step's first backward pass begins.
     double early = (shape.tied ? units.front() : units.back()).gradient;
     if (scatters(run, work)) {

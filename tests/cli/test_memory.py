@@ -95,7 +95,7 @@ def test_a_resume_keeps_the_micro_batch_that_was_chosen(command):
     command += ["out=run", "train.batch_size=64", "train.steps=2"]
     ingot(*command, "threads=1", "train.stop_at=1", status=75)
     ingot(*command, "threads=2")
-    assert "micro_batch: 32" in Path("run/config.yaml").read_text()
+    assert "micro_batch: 16" in Path("run/config.yaml").read_text()
 
 
 def test_a_failed_allocation_leaves_a_snapshot(command):

@@ -31,4 +31,8 @@ void attention(const Attention& args);
 /// Reads `grads.out` and the forward results in `args`, and writes the other gradients.
 void attention_backward(const Attention& args, const AttentionGrads& grads);
 
+/// About the most working memory that the backward pass touches, for `kv_count` = B * K.
+int64_t attention_scratch_bytes(int64_t length, int64_t head_dim, int64_t kv_count,
+                                int64_t threads);
+
 }  // namespace ingot::ops::cpu

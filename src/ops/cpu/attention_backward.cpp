@@ -148,5 +148,13 @@ void attention_backward(const Attention& args, const AttentionGrads& grads) {
   HWY_DYNAMIC_DISPATCH(backward)(args, grads);
 }
 
+int64_t attention_scratch_bytes(int64_t length, int64_t head_dim, int64_t kv_count,
+                                int64_t threads) {
+  // A thread copies a head's keys and values. It sums their gradients too, unless tasks share
+  // heads: then each task does, and the later stages reach 0.7 of the keys between them.
+  const int64_t sums = kv_count < 8 * threads ? round_up(kv_count, threads) * 17 / 10 : threads;
+  return 2 * (threads + sums) * length * (head_dim + 16) * int64_t{sizeof(float)};
+}
+
 }  // namespace ingot::ops::cpu
 #endif

@@ -189,6 +189,7 @@ Part choose_part(const Strided& a, const Strided& b, int64_t threads) {
   constexpr int64_t kReaching = 8;
   constexpr int64_t kSumming = 32;
   constexpr int64_t kBarrier = 100'000;
+  constexpr int64_t kMostPartialSums = 1 << 19;  // for each thread
   const auto cost = [&](const Part& part) {
     const int64_t area = part.rows * part.columns;
     const int64_t inputs = part.depth * (part.rows + part.columns);
@@ -207,7 +208,8 @@ Part choose_part(const Strided& a, const Strided& b, int64_t threads) {
       for (const int64_t layers : {int64_t{1}, threads / (down * across)}) {
         const Part part{round_up(ceil_div(a.rows, down), kBlockRows),
                         round_up(ceil_div(b.columns, across), kPanel), ceil_div(b.rows, layers)};
-        if (cost(part) < cost(best)) best = part;
+        const bool fits = layers == 1 || part.rows * part.columns <= kMostPartialSums;
+        if (fits && cost(part) < cost(best)) best = part;
       }
     }
   }

@@ -10,7 +10,7 @@ namespace ingot::ops::cpu {
 
 int thread_count() { return omp_get_max_threads(); }
 
-bool is_inside_body() { return omp_in_parallel() != 0; }
+bool is_inside_body() { return omp_get_level() > 0; }
 
 void parallel_parts(int64_t count, const std::function<void(int64_t)>& body) {
   if (count == 1) {

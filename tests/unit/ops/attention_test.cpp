@@ -50,6 +50,17 @@ TEST_P(FusedOp, AttentionWithASoftCapAndDropoutMatchesItsReference) {
   }
 }
 
+TEST(CpuAttention, IsRightOnMoreThreadsThanBlocksOfQueries) {
+  const auto test = cases::attention({1, 700, {6, 2, 16}}, at::kFloat);
+  const Tensors want = test.exact();
+  const int threads = at::get_num_threads();
+  at::set_num_threads(64);
+  const Tensors got = test.run(ops::Kernels::kFused, at::kCPU);
+  at::set_num_threads(threads);
+  for (size_t index = 0; index < want.size(); ++index)
+    EXPECT_TRUE(close(got.at(index), want[index], tolerance(at::kFloat)));
+}
+
 TEST_P(FusedOp, AttentionIsStableWhenScoresAreHuge) {
   const auto in = sample({200, 48}, 1, type()).chunk(3, 1);
   const auto mask = Attending{1, 200}.mask(device());

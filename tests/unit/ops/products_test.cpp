@@ -42,7 +42,7 @@ TEST_P(FusedOp, PackedProductsAreRightHoweverTheyAreCut) {
   // One element; ragged tiles; several blocks of rows, of columns and of depth; a depth to share.
   for (const auto& [rows, depth, columns] :
        {std::tuple{1, 1, 1}, {7, 5, 19}, {104, 33, 64}, {13, 401, 330}, {26, 3000, 35}}) {
-    for (const int threads : {1, 3, 16}) {
+    for (const int threads : {1, 3, 64}) {
       SCOPED_TRACE(fmt::format("{} x {} x {} on {} threads", rows, depth, columns, threads));
       const auto a = sample_normal({rows, depth}, 1);
       const auto b = sample_normal({depth, columns}, 2);
