@@ -61,6 +61,9 @@ void warn_of_idle_groups(const OptimConfig& config, const Memberships& used) {
 }
 
 void warn_of_idle_keys(const OptimConfig& config, const Memberships& used) {
+  const std::string& name = config.base.name;
+  if (name != Hyper().name && std::ranges::count(used, name, &Membership::algorithm) == 0)
+    warn_idle("optim.name", "every trained tensor goes to another optimizer than " + name);
   for (const auto& key : config::changed_keys(config.base)) {
     const bool averages = key == "betas" && config.schedule_free;
     if (key != "name" && !averages && readers_of(key, config, used).empty()) {

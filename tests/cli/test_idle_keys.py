@@ -50,6 +50,7 @@ def write_rows(name, row, count=8):
             "model.init_cutoff=2 model.initializer_range=0.5 data.shuffle_rows=9 "
             "data.window_bytes=2048 data.skip_bad_rows=true eval.every=2 eval.seq_len=8",
         ),
+        ("train.only=[norm]", "optim.name=muon"),
     ],
 )
 def test_plan_names_exactly_the_idle_keys(active, idle):
