@@ -10,8 +10,8 @@
 #include "base/stopwatch.h"
 #include "config/types.h"
 #include "data/paths.h"
-#include "report/logger.h"
 #include "sweep/child.h"
+#include "sweep/curves.h"
 
 namespace ingot::sweep {
 namespace {
@@ -49,6 +49,17 @@ Record record_of(const Json& entry) {
           .failures = entry.at("failures").get<int64_t>(),
           .builds = entry.at("builds").get<std::set<std::string>>(),
           .jobs = entry.at("jobs").get<std::set<int64_t>>()};
+}
+
+/// A run whose result is gone counts as unfinished.
+Record record_if_intact(const Json& entry, const Run& run) {
+  Record record = record_of(entry);
+  if (record.status != Status::kFailed && !fs::exists(run.folder)) return {};
+  if (record.status == Status::kComplete &&
+      Curves(run.folder, run.facts.steps).reached().step != run.facts.steps) {
+    record.status = Status::kUnfinished;
+  }
+  return record;
 }
 
 std::vector<std::string> changes_in(const Json& entry, const Facts& facts) {
@@ -173,6 +184,7 @@ void Ledger::enter(std::vector<Run>& runs, Renewal renewal) {
   }
   find_earlier(runs);
   std::vector<const Run*> renewed;
+  int64_t outdated = 0;
   for (Run& run : runs) {
     if (run.folder.empty()) continue;
     require_idle(run.folder);
@@ -187,10 +199,19 @@ void Ledger::enter(std::vector<Run>& runs, Renewal renewal) {
     }
     if (!changes.empty() || renewal == Renewal::kAll) {
       renewed.push_back(&run);
-    } else if (const Record record = record_of(entry);
-               record.status == Status::kFailed || fs::exists(run.folder)) {
-      run.record = record;
+    } else {
+      run.record = record_if_intact(entry, run);
     }
+    if (run.record.status == Status::kComplete && entry["all_keys"] != run.facts.all_keys) {
+      run.facts.all_keys = entry["all_keys"].get<std::string>();
+      ++outdated;
+    }
+  }
+  if (outdated > 0) {
+    console::warn(fmt::format(
+        "{} of the finished runs had other values of keys that leave the loss as it is, such as "
+        "eval.every or threads; they are kept, and --restart makes all runs again",
+        outdated));
   }
   // Before their entries change, so that a crash leaves no old result under a new definition.
   for (const Run* run : renewed) {

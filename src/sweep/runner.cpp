@@ -61,7 +61,9 @@ std::string judge(Run& run, const Exit& ended) {
   if (ended.status != 0) return lose(Status::kFailed, ended.error);
   const Curves curves(run.folder, run.facts.steps);
   if (curves.reached().step != run.facts.steps) {
-    return lose(Status::kFailed, "its metrics.jsonl does not end at the last step");
+    return lose(
+        Status::kFailed,
+        "its metrics.jsonl does not end at the last step; delete its folder to make it again");
   }
   const auto metric = run.facts.valid_tokens.empty() ? kTrainingLoss : kValidLoss;
   const double loss = curves.final_value(metric);

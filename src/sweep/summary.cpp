@@ -193,7 +193,7 @@ class Summarizer {
         curve.front().step > 0 && metric_ != kTrainingLoss) {
       warnings_.push_back(fmt::format(
           "{} is below the baseline's loss at its first validation, so its tokens and time to that "
-          "loss are upper bounds; a lower eval.every measures them",
+          "loss are upper bounds; to measure them, lower eval.every and add --restart",
           grid_->settings[index].name));
     }
     const Point end = curve.empty() ? Point() : curve.back();

@@ -3,10 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 
+#include "base/units.h"
 #include "sweep/curves.h"
 
 namespace ingot::sweep {
+namespace {
+
+/// Whole steps of different sizes make lengths differ a little.
+constexpr double kSameBudget = 1.05;
+
+double tokens_of(const Run& run) { return static_cast<double>(run.facts.tokens); }
+
+}  // namespace
 
 Yardstick::Yardstick(const Grid& grid, const std::vector<Run>& runs) : metric_(kValidLoss) {
   const Facts& first = runs.front().facts;
@@ -34,6 +44,22 @@ Yardstick::Yardstick(const Grid& grid, const std::vector<Run>& runs) : metric_(k
     warnings_.emplace_back(
         "the runs validate in windows of different lengths, which favours the longer; set "
         "eval.seq_len for them all");
+  }
+
+  const auto logged = [](const Facts& facts) {
+    return std::pair(facts.definition.value("log.every", 1),
+                     facts.definition.value("log.mean", false));
+  };
+  if (metric_ == kTrainingLoss && !all_share(logged)) {
+    warnings_.emplace_back(
+        "the runs log different steps; give them the same log.every and log.mean");
+  }
+  const auto [least, most] = std::ranges::minmax(runs | std::views::transform(tokens_of));
+  if (most > kSameBudget * least) {
+    warnings_.push_back(
+        fmt::format("the runs train on different numbers of tokens, from {} to {}; train.tokens "
+                    "gives them one budget",
+                    format_count(least), format_count(most)));
   }
 
   std::vector<const std::string*> bases(grid.settings.size());

@@ -55,7 +55,12 @@ void add_keys(RunConfig run, sweep::Facts& facts) {
 }
 
 void add_validation(const Plan& plan, sweep::Facts& facts) {
-  if (plan.validation.tokens() == 0) return;
+  if (plan.validation.tokens() == 0) {
+    // The run is then judged by the losses that it logs.
+    facts.definition["log.every"] = plan.config.log.every;
+    facts.definition["log.mean"] = plan.config.log.mean;
+    return;
+  }
   const infer::ScoringConfig& scoring = plan.config.eval.scoring;
   Checksum scored;
   int64_t documents = 0;

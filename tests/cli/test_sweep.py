@@ -75,6 +75,7 @@ def test_a_sweep_compares_tuned_arms_and_grows_without_mixing_results(monkeypatc
     Path("<b>.yaml").write_text("optim: {name: muon}\nlog: {csv: true}\n")
     again = sweep(*arms)
     assert (again.stdout, "Training" in again.stderr) == (done.stdout, False)
+    assert "2 of the finished runs had other values" in again.stderr
     ingot("report", *Path("out").glob("*"), "--out", "all.html")
 
     monkeypatch.chdir("out")
@@ -89,6 +90,8 @@ def test_changed_data_is_refused_or_replaced_and_the_sweep_is_no_part_of_the_dat
     first = summary()["baseline_loss"]
     assert summary()["settings"][0]["values"] == {"optim.betas": [0.9, 0.95]}
     assert "Training" not in sweep(*grid).stderr
+    next(Path("out").glob("*/metrics.jsonl")).unlink()
+    assert "metrics.jsonl does not end" in sweep(*grid, status=1).stderr
     Path("book.txt").write_text(Path("book.txt").read_text("utf-8").upper(), "utf-8")
     assert "the training tokens differ" in refusal("sweep", *grid, "--out", "out")
     sweep(*grid, "--replace-changed")
@@ -114,6 +117,8 @@ def test_other_tokenizers_compare_in_bits_per_byte_and_token_files_by_their_trai
     assert metrics("out/run", "ranks")[-1] == 2
     last_tenth = statistics.mean(metrics("out/run", "loss")[-2:])
     assert summary()["baseline_loss"] == pytest.approx(last_tenth)
+    keys = [*KEYS, f"data.train={TOKENS}", "train.steps=20", "log.every=7"]
+    assert "log.every was 1 and is now 7" in refusal("sweep", *keys, "--out", "out")
 
 
 def test_a_failed_run_is_passed_over_and_tried_again_only_once_unless_asked():

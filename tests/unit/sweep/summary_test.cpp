@@ -90,6 +90,9 @@ TEST(Summary, OnlyLossesOnTheSameDataAreCompared) {
   const auto difference = [&] { return sweep.summary()["settings"][1]["difference"]; };
   EXPECT_EQ(difference(), -1);
   EXPECT_EQ(sweep.summary()["settings"][1]["verdict"], "too few seeds");
+  sweep.runs[0].facts.tokens = 100;
+  sweep.runs[1].facts.tokens = 400;
+  EXPECT_THAT(sweep.summary()["warnings"].dump(), HasSubstr("tokens, from 100 to 400"));
   sweep.runs[1].facts.valid_tokens = "other ids";
   EXPECT_EQ(sweep.summary()["metric"], "valid_bits_per_byte");
   EXPECT_EQ(difference(), -0.5);
