@@ -195,8 +195,8 @@ def test_the_reference_has_each_command_with_its_flags():
 
     usages = [each for each in headings(ROOT / "docs/commands.md") if each.startswith("`")]
     shown = {re.match(r"`([\w-]+)", usage)[1]: flags(usage) for usage in usages}
-    listing = ingot("--help").stdout.partition("SUBCOMMANDS:")[2]
-    assert set(re.findall(r"(?m)^  ([a-z][\w-]*)", listing)) == set(shown)
-    for name, wanted in shown.items():
-        options = ingot(name, "--help").stdout.partition("\nKEYS")[0]
-        assert flags(" ".join(re.findall(r"(?m)^ +(?:-\w, +)?(--\S+)", options))) == wanted, name
+    # The completion script has them all, where --help would take a start for each command.
+    real = {}
+    for cases, words in re.findall(r"case (.*)\n(.*)", ingot("completion", "fish").stdout):
+        real |= dict.fromkeys(re.findall(r"'([\w-]+) flags'", cases), flags(words))
+    assert shown == real
