@@ -2,12 +2,14 @@
 
 #include <c10/util/accumulate.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/units.h"
+#include "config/changes.h"
 #include "model/cost.h"
 #include "ops/cpu/attention.h"
 #include "params/split.h"
@@ -123,16 +125,11 @@ double gathered_bytes(const RunConfig& run, const Workload& work,
 }
 
 /// The overrides that turn `from` into `to`.
-std::string differences(RunConfig from, RunConfig to) {
-  const auto before = config::Keys::of(from).write();
-  std::string text;
-  for (const auto& key : config::Keys::of(to).list()) {
-    const auto value = config::to_inline_yaml(key.write());
-    if (value != config::to_inline_yaml(*before.find(key.name))) {
-      text += fmt::format("{}{}={}", text.empty() ? "" : " ", key.name, value);
-    }
-  }
-  return text;
+std::string differences(const RunConfig& from, RunConfig to) {
+  const auto values = config::Keys::of(to).write();
+  auto overrides = config::changed_keys(to, from);
+  for (std::string& key : overrides) key += "=" + config::to_inline_yaml(*values.find(key));
+  return fmt::format("{}", fmt::join(overrides, " "));
 }
 
 /// Gives up as little as it can: first speed, then precision, then the length of the rows.
