@@ -22,6 +22,10 @@ build:
       INGOT_CMAKE_ARGS: ${{ env.get("INGOT_CMAKE_ARGS", default="") }}
       INGOT_JOBS: ${{ env.get("INGOT_JOBS", default="") }}
     content:
+      # rattler-build checks nothing out for the bare name of a branch.
+      - >-
+        test -f CMakeLists.txt ||
+        { echo "no sources were fetched; give a branch as INGOT_GIT_REV=refs/heads/NAME"; exit 1; }
       # Under bare names, Open MPI is looked for in the program's own prefix.
       - >-
         cmake -S . -B build -G Ninja $CMAKE_ARGS -DCMAKE_BUILD_TYPE=Release

@@ -1,7 +1,10 @@
 #include "cli/extensions.h"
 
+#include <fmt/format.h>
+
 #include <set>
 
+#include "base/error.h"
 #include "extend/instances.h"
 #include "optim/algorithm.h"
 #include "train/run_config.h"

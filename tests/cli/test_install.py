@@ -164,9 +164,11 @@ def test_the_conda_package_runs_in_a_new_environment_and_serves_an_extension(con
     program = environment / "bin/ingot"
     assert run_tool(program, "demo", "train.steps=2", "eval.max_words=5", "out=demo")
     assert json.loads(Path("demo/model/config.json").read_text())["model_type"] == "llama"
-    assert_trains_on_two_ranks(program, book)
 
     inside = ["micromamba", "run", "--prefix", environment]
     run_tool(*inside, "cmake", "-S", ROOT / "examples/extension", "-B", "mine", "-G", "Ninja")
     run_tool(*inside, "cmake", "--build", "mine")
     assert "optim.lion.beta1" in run_tool(Path("mine/my-ingot").absolute(), "keys")
+
+    moved = environment.rename(environment.with_name("moved"))
+    assert_trains_on_two_ranks(moved / "bin/ingot", book)

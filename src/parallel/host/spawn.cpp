@@ -75,11 +75,19 @@ pid_t spawn(std::vector<std::string> words, std::vector<std::string> more_variab
 
 /// Where the build found it, or else beside the program, or else on PATH.
 std::string find_mpirun(const fs::path& program) {
-  for (const fs::path& path : {fs::path(INGOT_MPIRUN), program.parent_path() / "mpirun"}) {
+  const auto is_there = [](const fs::path& path) {
     std::error_code unknown;
-    if (path.is_absolute() && fs::exists(path, unknown)) return path.string();
+    return path.is_absolute() && fs::exists(path, unknown);
+  };
+  if (is_there(INGOT_MPIRUN)) return INGOT_MPIRUN;
+  const fs::path beside = program.parent_path() / "mpirun";
+  if (!is_there(beside)) return "mpirun";
+  // Open MPI's parts would look for each other where they were installed.
+  const fs::path prefix = fs::canonical(beside).parent_path().parent_path();
+  for (const char* name : {"OPAL_PREFIX", "PRTE_PREFIX", "PMIX_PREFIX"}) {
+    ::setenv(name, prefix.c_str(), /*replace=*/0);
   }
-  return "mpirun";
+  return beside.string();
 }
 
 pid_t spawn_mpirun(const LocalJob& job, const fs::path& folder) {
