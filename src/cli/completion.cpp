@@ -17,7 +17,8 @@ namespace ingot::cli {
 namespace {
 
 // Each script gets the program's name, a function name made of it, and the cases of a function that
-// prints the words of a topic: "commands", "COMMAND flags", "COMMAND words" or "KEY=".
+// prints the words of a topic: "commands", "COMMAND flags", "COMMAND words", "KEY=", or
+// "COMMAND --flag" for a flag that takes a value, where a lone "-" leaves the value to the shell.
 
 constexpr std::string_view kBashCompletion = R"script({function}_words() {{
   case $1 in
@@ -35,11 +36,12 @@ constexpr std::string_view kBashCompletion = R"script({function}_words() {{
     topic=${{word%%=*}}= word=${{word#*=}}
     [[ $COMP_WORDBREAKS == *=* ]] || typed=$topic
   else
-    topic="${{COMP_WORDS[1]}} words"
+    topic="${{COMP_WORDS[1]}} ${{COMP_WORDS[COMP_CWORD - 1]}}"
+    [[ -n $({function}_words "$topic") ]] || topic="${{COMP_WORDS[1]}} words"
   fi
   COMPREPLY=()
   for each in $({function}_words "$topic"); do
-    [[ $each == "$word"* ]] || continue
+    [[ $each == "$word"* && $each != - ]] || continue
     [[ $each == *= ]] || each="$each "
     COMPREPLY+=("$typed$each")
   done
@@ -68,9 +70,10 @@ constexpr std::string_view kZshCompletion = R"script(#compdef {program}
   elif [[ $PREFIX == -* ]]; then
     compadd -- $({function}_words "$words[2] flags")
   else
-    found=($({function}_words "$words[2] words"))
+    found=($({function}_words "$words[2] $words[CURRENT-1]"))
+    (( $#found )) || found=($({function}_words "$words[2] words"))
     compadd -Q -S '' -- ${{(M)found:#*=}}
-    compadd -- ${{found:#*=}}
+    compadd -- ${{found:#(*=|-)}}
     _files
   fi
   (( compstate[nmatches] > 0 ))
@@ -100,7 +103,9 @@ function {function}
     set -l key (string split -m 1 = -- "$word")[1]
     printf '%s\n' $key=({function}_words "$key=")
   else
-    {function}_words "$before[2] words"
+    set -l found ({function}_words "$before[2] $before[-1]")
+    set -q found[1]; or set found ({function}_words "$before[2] words")
+    string match -v -- - $found
   end
 end
 
@@ -128,7 +133,8 @@ std::set<std::string> listed_values(const config::Key& key) {
   std::istringstream type(key.type);
   for (std::string word; type >> word;) {
     if (word.ends_with(',')) word.pop_back();
-    if (key.words.empty() && (word == "a" || word == "text")) return {};
+    if (key.words.empty() && (word == "a" || word == "text" || word.find('/') != std::string::npos))
+      return {};
     if (word != "or" && (key.words.empty() || word == "auto" || word == "null"))
       values.insert(word);
   }
@@ -140,14 +146,21 @@ WordsByTopic completion_words() {
   for (const auto& [name, command] : all_commands()) {
     words["commands"].insert(name);
     words[name + " flags"].insert("--help");
-    for (const Option& option : command->options()) {
-      if (option.name.starts_with('-')) words[name + " flags"].insert(option.name);
-    }
-    for (const auto& word : command->known_arguments()) words[name + " words"].insert(word);
+    auto& arguments = words[name + " words"];
+    for (const auto& word : command->known_arguments()) arguments.insert(word);
+    std::set<std::string> keys;
     for (const auto& key : config::flattened(command->keys())) {
       if (key.name.find(".N.") != std::string::npos) continue;
-      words[name + " words"].insert(key.name + "=");
+      keys.insert(key.name);
+      arguments.insert(key.name + "=");
       words[key.name + "="].merge(listed_values(key));
+    }
+    for (const Option& option : command->options()) {
+      if (!option.name.starts_with('-')) continue;
+      words[name + " flags"].insert(option.name);
+      const std::string& value = option.value_name;
+      if (value.empty() || value == "SETTING" || value.starts_with("KEY=")) continue;
+      words[name + " " + option.name] = value == "KEY" ? keys : std::set<std::string>{"-"};
     }
   }
   return words;

@@ -33,6 +33,11 @@ COMPLETIONS = {
     "train boo": "train book.txt",
     "plan shakesp": "plan shakespeare",
     "recipes shakesp": "recipes shakespeare",
+    "sweep --vary optim.name=sh": "sweep --vary optim.name=shampoo",
+    "sweep --out optim.na": "sweep --out optim.na",
+    "sweep --out boo": "sweep --out book.txt",
+    "train --allow-change optim.na": "train --allow-change optim.name",
+    "train checkpoint.upload=O": "train checkpoint.upload=O",
     "generate optim.na": "generate optim.na",
 }
 
