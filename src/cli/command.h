@@ -7,13 +7,12 @@
 #include <variant>
 #include <vector>
 
+#include "base/exit_status.h"
 #include "config/keys.h"
 #include "config/settings.h"
 
 // A command is data: its options and what it runs. Only program.cpp knows the parsing library.
 namespace ingot::cli {
-
-enum ExitStatus : int { kDone = 0, kFailed = 1, kBadInput = 2, kStopped = 75 };
 
 struct Option {
   std::string name;  // "--flag", or in capitals for a positional argument, which is required

@@ -35,10 +35,14 @@ const Recipe* find_recipe(std::string_view name) {
   return found == recipes().end() ? nullptr : &*found;
 }
 
-std::string nearest_recipe(std::string_view word) {
+std::string run_file_name(std::string_view word) {
   const fs::path path = word;
   const bool is_yaml = path.extension() == ".yaml" || path.extension() == ".yml";
-  return nearest_word((is_yaml ? path.stem() : path.filename()).string(), recipe_names());
+  return (is_yaml ? path.stem() : path.filename()).string();
+}
+
+std::string nearest_recipe(std::string_view word) {
+  return nearest_word(run_file_name(word), recipe_names());
 }
 
 std::string fix_for_unknown_recipe(std::string_view word) {

@@ -27,6 +27,8 @@ std::vector<std::string> recipe_names();
 /// Null if there is none of that name.
 const Recipe* find_recipe(std::string_view name);
 
+/// A path without its folder and any YAML suffix. A name such as `llama3.2` keeps its dot.
+std::string run_file_name(std::string_view word);
 /// The name that a word or a path is most likely meant to be, or "" if none is close.
 std::string nearest_recipe(std::string_view word);
 /// What to do about a word that names no recipe.

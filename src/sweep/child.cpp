@@ -18,12 +18,11 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/exit_status.h"
 #include "parallel/host/spawn.h"
 
 namespace ingot::sweep {
 namespace {
-
-constexpr int kStoppedStatus = 75;
 
 struct Fork {
   pid_t pid;
@@ -92,7 +91,7 @@ size_t size_if_any(const fs::path& file) {
 
 bool Exit::is_stop() const {
   // A signal that comes before the first step is not caught.
-  return status == kStoppedStatus || signal == SIGINT || signal == SIGTERM || signal == SIGHUP ||
+  return status == kStopped || signal == SIGINT || signal == SIGTERM || signal == SIGHUP ||
          signal == SIGUSR1;
 }
 

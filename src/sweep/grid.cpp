@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/checksum.h"
+#include "config/recipes.h"
 #include "config/types.h"
 #include "hub/address.h"
 
@@ -164,11 +165,6 @@ bool same_file(const std::string& one, const std::string& other) {
   return one == other || fs::equivalent(one, other, missing);
 }
 
-std::string stem_of(const fs::path& file) {
-  const bool is_yaml = file.extension() == ".yaml" || file.extension() == ".yml";
-  return (is_yaml ? file.stem() : file.filename()).string();
-}
-
 /// Without a run file, there is one arm with no name.
 std::vector<Setting> read_arms(const std::vector<std::string>& arguments) {
   std::vector<Setting> arms;
@@ -189,9 +185,10 @@ std::vector<Setting> read_arms(const std::vector<std::string>& arguments) {
   }
   for (Setting& arm : arms) {
     const auto is_namesake = [&](const Setting& any) {
-      return stem_of(any.file) == stem_of(arm.file);
+      return config::run_file_name(any.file) == config::run_file_name(arm.file);
     };
-    arm.arm = std::ranges::count_if(arms, is_namesake) > 1 ? arm.file : stem_of(arm.file);
+    arm.arm =
+        std::ranges::count_if(arms, is_namesake) > 1 ? arm.file : config::run_file_name(arm.file);
   }
   if (arms.empty()) arms.emplace_back();
   return arms;
