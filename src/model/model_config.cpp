@@ -127,7 +127,7 @@ void settle_loop(ModelConfig& model, Shape& shape) {
 /// Whether `part` differs from `usual` in a key that changes the function and that `family`'s class
 /// does not read.
 template <class Part>
-bool goes_beyond(const Family& family, Part part, Part usual) {
+bool goes_beyond(const Family& family, const Part& part, const Part& usual) {
   return std::ranges::any_of(config::changed_keys(part, usual), [&](const std::string& key) {
     return !key.starts_with("anchor_") && !key.ends_with("_init") && !family.owns(key);
   });
