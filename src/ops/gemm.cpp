@@ -51,9 +51,7 @@ bool multiply_by_own_kernel(const at::Tensor& out, const at::Tensor& a, const at
     cpu::gemv(sums, left, right, accumulate);
     return true;
   }
-  if (!packs_products(a)) return false;
-  cpu::packed_gemm(sums, left, right, accumulate);
-  return true;
+  return packs_products(a) && cpu::packed_gemm(sums, left, right, accumulate);
 }
 
 void multiply_by_library(at::Tensor out, const at::Tensor& a, const at::Tensor& b,
@@ -105,12 +103,11 @@ void check_and_multiply(const at::Tensor& out, const at::Tensor& a, const at::Te
 
 }  // namespace
 
-// With only AVX2, oneDNN and MKL lose up to a third of their rate on the shapes of a small model.
+// On AMD's processors, oneDNN and MKL lose up to a third of their rate on a small model's shapes.
 bool packs_products([[maybe_unused]] const at::Tensor& a) {
 #ifdef __x86_64__
-  static const bool has_only_avx2 =
-      __builtin_cpu_supports("avx2") != 0 && __builtin_cpu_supports("avx512f") == 0;
-  return has_only_avx2 && a.is_cpu() && a.scalar_type() == at::kFloat && !prefers_mkl(at::kFloat);
+  static const bool suits = __builtin_cpu_supports("avx2") != 0 && __builtin_cpu_is("intel") == 0;
+  return suits && a.is_cpu();
 #else
   return false;
 #endif

@@ -14,7 +14,7 @@ void gemm_add(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b);
 /// a b, in `room` if that is defined, and else in their type.
 at::Tensor gemm(const at::Tensor& a, const at::Tensor& b, const at::Tensor& room = {});
 
-/// Whether products of such a tensor run on ingot's own packed kernel.
+/// Whether products of such a tensor are offered to ingot's own packed kernel.
 bool packs_products(const at::Tensor& a);
 /// `gemm_into` without that kernel.
 void library_gemm_into(const at::Tensor& out, const at::Tensor& a, const at::Tensor& b);

@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "ops/cpu/attention.cpp"
 #include <hwy/foreach_target.h>
 
-#include "ops/cpu/attention_tiles-inl.h"
+#include "ops/cpu/attention_workspace-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::ops::cpu::HWY_NAMESPACE {
@@ -67,32 +67,38 @@ void drop_weights(const Attention& args, const QueryBlock& block, KeyRun keys, f
   }
 }
 
+void run_task(const Tiling& tiling, int64_t task, Workspace& workspace) {
+  const Attention& args = tiling.args;
+  const float* all_keys = workspace.read_head(args.k, Depth::kDimensions);
+  const float* all_values = workspace.read_head(args.v, Depth::kTokens);
+  float* queries = workspace.take_tile();
+  float* scores = workspace.take_tile();
+  float* out = workspace.take_tile();
+  tiling.for_blocks(task, [&](const QueryBlock& block) HWY_ATTR {
+    workspace.read_block(args.q, block, scores, queries);
+    std::fill_n(out, tiling.width * kPitch, 0.0F);
+    RunningSoftmax softmax;
+    block.for_keys([&](KeyRun keys) HWY_ATTR {
+      workspace.score(block, all_keys, keys, queries, scores, args.scale * kLog2E);
+      if (args.soft_cap > 0) block.cap(scores, keys, args.soft_cap);
+      block.mask(scores, keys);
+      softmax.absorb(block, scores, keys, out, args.head_dim);
+      if (args.dropping.seeds != nullptr) drop_weights(args, block, keys, scores);
+      workspace.add_to_queries(block, all_values, keys, scores, out);
+    });
+    softmax.normalize(block.columns, out, args.head_dim);
+    workspace.write_block(out, scores, block, args.out);
+    for (int64_t query = 0; query < block.count; ++query) {
+      block.log_sums[query] = softmax.tops[query] + std::log2(softmax.sums[query]);
+    }
+  });
+}
+
 void forward(const Attention& args) {
   const Tiling tiling{args};
   Workspace::run(tiling, /*tiles=*/3, /*heads=*/0,
-                 [&](int64_t task, Workspace& workspace) HWY_ATTR {
-                   float* queries = workspace.take_tile();
-                   float* scores = workspace.take_tile();
-                   float* out = workspace.take_tile();
-                   tiling.for_blocks(task, [&](const QueryBlock& block) HWY_ATTR {
-                     tiling.read_block(args.q, block, scores, queries, args.scale * kLog2E);
-                     std::fill_n(out, tiling.width * kPitch, 0.0F);
-                     RunningSoftmax softmax;
-                     block.for_keys([&](KeyRun keys) HWY_ATTR {
-                       tiling.score(block, workspace.keys(), keys, queries, scores);
-                       if (args.soft_cap > 0) block.cap(scores, keys, args.soft_cap);
-                       block.mask(scores, keys);
-                       softmax.absorb(block, scores, keys, out, args.head_dim);
-                       if (args.dropping.seeds != nullptr) drop_weights(args, block, keys, scores);
-                       tiling.add_to_queries(block, workspace.values(), keys, scores, out);
-                     });
-                     softmax.normalize(block.columns, out, args.head_dim);
-                     tiling.write_block(out, scores, block, args.out);
-                     for (int64_t query = 0; query < block.count; ++query) {
-                       block.log_sums[query] = softmax.tops[query] + std::log2(softmax.sums[query]);
-                     }
-                   });
-                 });
+                 [&](int64_t task, Workspace& workspace)
+                     HWY_ATTR { run_task(tiling, task, workspace); });
 }
 
 }  // namespace

@@ -4,23 +4,26 @@
 #define HWY_TARGET_INCLUDE "ops/cpu/attention_backward.cpp"
 #include <hwy/foreach_target.h>
 
-#include "ops/cpu/attention_tiles-inl.h"
+#include "ops/cpu/attention_workspace-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::ops::cpu::HWY_NAMESPACE {
 namespace {
 
-/// Each query's output times that output's gradient, from two [kQueries, width] tiles.
-PerQuery output_dots(const Tiling& tiling, const float* out, const float* out_grad, int64_t count) {
+/// Each query's output times that output's gradient.
+PerQuery output_dots(const Attention& args, const Matrix& out_grad, const QueryBlock& block) {
   PerQuery dots{};
-  for (int64_t query = 0; query < count; ++query) {
-    Vec sum = splat(0);
-    for (int64_t at = query * tiling.pitch; at < query * tiling.pitch + tiling.width;
-         at += kLanes) {
-      sum = hn::MulAdd(load(out + at), load(out_grad + at), sum);
+  with_element(out_grad.type, [&]<class T>(T /*element*/) HWY_ATTR {
+    for (int64_t query = 0; query < block.count; ++query) {
+      const T* out = args.out.row<T>(block.token + query) + block.head * args.head_dim;
+      const T* grad = out_grad.row<T>(block.token + query) + block.head * args.head_dim;
+      Vec sum = splat(0);
+      for_vectors(args.head_dim, [&](int64_t at, auto lanes) HWY_ATTR {
+        sum = hn::MulAdd(load(out + at, lanes), load(grad + at, lanes), sum);
+      });
+      dots[query] = sum_lanes(sum);
     }
-    dots[query] = sum_lanes(sum);
-  }
+  });
   return dots;
 }
 
@@ -54,6 +57,10 @@ void softmax_backward(const Attention& args, const QueryBlock& block, const PerQ
 void run_task(const Tiling& tiling, const AttentionGrads& grads, int64_t task, Workspace& workspace,
               float* key_grads, float* value_grads) {
   const Attention& args = tiling.args;
+  const float* keys_to_score = workspace.read_head(args.k, Depth::kDimensions);
+  const float* keys_to_add =
+      workspace.in_pairs() ? workspace.read_head(args.k, Depth::kTokens) : keys_to_score;
+  const float* values = workspace.read_head(args.v, Depth::kDimensions);
   float* query_rows = workspace.take_tile();
   float* queries = workspace.take_tile();
   float* out_grad_rows = workspace.take_tile();
@@ -64,22 +71,21 @@ void run_task(const Tiling& tiling, const AttentionGrads& grads, int64_t task, W
   std::fill_n(key_grads, tiling.keys_end(task) * tiling.pitch, 0.0F);
   std::fill_n(value_grads, tiling.keys_end(task) * tiling.pitch, 0.0F);
   tiling.for_blocks(task, [&](const QueryBlock& block) HWY_ATTR {
-    tiling.read_block(args.q, block, query_rows, queries, args.scale * kLog2E);
-    tiling.read_block(grads.out, block, out_grad_rows, out_grads);
-    tiling.read(args.out, block.token, block.count, block.head, scores);
-    const PerQuery dots = output_dots(tiling, scores, out_grad_rows, block.count);
+    workspace.read_block_twice(args.q, block, query_rows, queries);
+    workspace.read_block_twice(grads.out, block, out_grad_rows, out_grads);
+    const PerQuery dots = output_dots(args, grads.out, block);
     std::fill_n(query_grads, tiling.width * kPitch, 0.0F);
     block.for_keys([&](KeyRun keys) HWY_ATTR {
-      tiling.score(block, workspace.keys(), keys, queries, scores);
+      workspace.score(block, keys_to_score, keys, queries, scores, args.scale * kLog2E);
       if (args.soft_cap > 0) block.cap(scores, keys, args.soft_cap);
       block.mask(scores, keys);
-      tiling.score(block, workspace.values(), keys, out_grads, score_grads);
+      workspace.score(block, values, keys, out_grads, score_grads);
       softmax_backward(args, block, dots, keys, scores, score_grads);
-      tiling.add_to_queries(block, workspace.keys(), keys, score_grads, query_grads);
-      tiling.add_to_keys(block, score_grads, keys, query_rows, key_grads);
-      tiling.add_to_keys(block, scores, keys, out_grad_rows, value_grads);
+      workspace.add_to_queries(block, keys_to_add, keys, score_grads, query_grads);
+      workspace.add_to_keys(block, score_grads, keys, query_rows, key_grads);
+      workspace.add_to_keys(block, scores, keys, out_grad_rows, value_grads);
     });
-    tiling.write_block(query_grads, scores, block, grads.q, args.scale);
+    workspace.write_block(query_grads, scores, block, grads.q, args.scale);
   });
 }
 
@@ -110,8 +116,6 @@ void write_sums(const Tiling& tiling, float* shares, const Matrix& to, float fac
 
 void backward(const Attention& args, const AttentionGrads& grads) {
   const Tiling tiling{args};
-  // The queries behind the key gradients carry the factor that puts scores in base 2.
-  constexpr float kKeyFactor = 1 / kLog2E;
   constexpr int64_t kTiles = 7;
   if (!tiling.shares_heads()) {
     Workspace::run(tiling, kTiles, /*heads=*/2, [&](int64_t task, Workspace& workspace) HWY_ATTR {
@@ -119,7 +123,7 @@ void backward(const Attention& args, const AttentionGrads& grads) {
       float* value_grads = workspace.take_head();
       run_task(tiling, grads, task, workspace, key_grads, value_grads);
       const int64_t token = tiling.first_token(task);
-      tiling.write(key_grads, grads.k, token, args.length, tiling.kv_head(task), kKeyFactor);
+      tiling.write(key_grads, grads.k, token, args.length, tiling.kv_head(task), args.scale);
       tiling.write(value_grads, grads.v, token, args.length, tiling.kv_head(task));
     });
     return;
@@ -131,7 +135,7 @@ void backward(const Attention& args, const AttentionGrads& grads) {
     run_task(tiling, grads, task, workspace, key_shares.data() + offset,
              value_shares.data() + offset);
   });
-  write_sums(tiling, key_shares.data(), grads.k, kKeyFactor);
+  write_sums(tiling, key_shares.data(), grads.k, args.scale);
   write_sums(tiling, value_shares.data(), grads.v, 1);
 }
 

@@ -15,7 +15,6 @@
 #include <limits>
 #include <numeric>
 
-#include "base/memory_pool.h"
 #include "base/units.h"
 #include "ops/cpu/attention.h"
 #include "ops/cpu/random-inl.h"
@@ -51,7 +50,7 @@ struct QueryBlock {
   int64_t columns;  // `count` rounded up to whole vectors
   float* log_sums;
   std::array<int32_t, kQueries> first_keys;
-  int64_t keys_begin;    // some query sees this key
+  int64_t keys_begin;    // even, for keys that go in pairs; no query sees an earlier one
   int64_t shared_begin;  // every query sees the keys from here to `begin`
 
   /// Calls `body(keys)` for each tile's worth of the keys that some query sees.
@@ -146,7 +145,7 @@ struct Tiling {
     return task % stage_tasks() / parts / kv_heads * args.length;
   }
   int64_t kv_head(int64_t task) const { return task / parts % kv_heads; }
-  int64_t head_floats() const { return args.length * pitch; }
+  int64_t head_floats() const { return round_up(args.length, 2) * pitch; }
 
   /// Stages go from the last blocks to the first, and have about 80%, 14% and 6% of the work.
   int64_t stage_end(int64_t stage) const {
@@ -185,21 +184,19 @@ struct Tiling {
       block.first_keys[lane] = static_cast<int32_t>(block.begin + query - behind);
     }
     const auto [earliest, latest] = std::ranges::minmax(block.first_keys);
-    block.keys_begin = earliest;
+    block.keys_begin = earliest / 2 * 2;
     block.shared_begin = latest;
     return block;
   }
 
-  /// tile [count, width] = factor * one head of `count` tokens, padded with zeros.
-  void read(const Matrix& from, int64_t token, int64_t count, int64_t head, float* tile,
-            float factor = 1) const {
+  /// tile [count, width] = one head of `count` tokens, padded with zeros.
+  void read(const Matrix& from, int64_t token, int64_t count, int64_t head, float* tile) const {
     with_element(from.type, [&]<class T>(T /*element*/) HWY_ATTR {
       for (int64_t row = 0; row < count; ++row) {
         const T* in = from.row<T>(token + row) + head * args.head_dim;
         float* out = tile + row * pitch;
-        for_vectors(args.head_dim, [&](int64_t at, auto lanes) HWY_ATTR {
-          store(load(in + at, lanes) * splat(factor), out + at);
-        });
+        for_vectors(args.head_dim, [&](int64_t at, auto lanes)
+                                       HWY_ATTR { store(load(in + at, lanes), out + at); });
       }
     });
   }
@@ -217,98 +214,6 @@ struct Tiling {
       }
     });
   }
-
-  /// Reads a block as `rows` [kQueries, width] and as `transposed` [width, kQueries].
-  void read_block(const Matrix& from, const QueryBlock& block, float* rows, float* transposed,
-                  float factor = 1) const {
-    read(from, block.token, block.count, block.head, rows, factor);
-    std::fill(rows + block.count * pitch, rows + block.columns * pitch, 0.0F);
-    transpose(rows, pitch, transposed, kPitch, block.columns, width);
-  }
-
-  /// The way back, through `rows`.
-  void write_block(const float* transposed, float* rows, const QueryBlock& block, const Matrix& to,
-                   float factor = 1) const {
-    transpose(transposed, kPitch, rows, pitch, width, block.columns);
-    write(rows, to, block.token, block.count, block.head, factor);
-  }
-
-  // In these, `heads` is [T, width] from the row's first key on.
-
-  /// out [keys, kQueries] = heads · transposed [width, kQueries]
-  void score(const QueryBlock& block, const float* heads, KeyRun keys, const float* transposed,
-             float* out) const {
-    block.for_rectangles(keys, [&](int64_t column, int64_t columns, int64_t count) HWY_ATTR {
-      multiply({count, columns, args.head_dim, heads + keys.first * pitch, pitch, 1,
-                transposed + column, kPitch, out + column, kPitch});
-    });
-  }
-
-  /// transposed [width, kQueries] += headsᵀ · weights [keys, kQueries]
-  void add_to_queries(const QueryBlock& block, const float* heads, KeyRun keys,
-                      const float* weights, float* transposed) const {
-    block.for_rectangles(keys, [&](int64_t column, int64_t columns, int64_t count) HWY_ATTR {
-      multiply({args.head_dim, columns, count, heads + keys.first * pitch, 1, pitch,
-                weights + column, kPitch, transposed + column, kPitch, true});
-    });
-  }
-
-  /// heads += weights [keys, kQueries] · rows [kQueries, width]
-  void add_to_keys(const QueryBlock& block, const float* weights, KeyRun keys, const float* rows,
-                   float* heads) const {
-    for (int64_t key = 0, end = 0; key < keys.count; key = end) {
-      const int64_t column = block.first_column(keys.first + key);
-      end = block.scored(keys, column);
-      multiply({end - key, width, block.count - column, weights + key * kPitch + column, kPitch, 1,
-                rows + column * pitch, pitch, heads + (keys.first + key) * pitch, pitch, true});
-    }
-  }
-};
-
-/// One task's working memory: its keys and values, and the tiles that it asks for.
-class Workspace {
- public:
-  Workspace(const Tiling& tiling, int64_t task, float* memory)
-      : tile_floats_(tile_floats(tiling)),
-        head_floats_(tiling.head_floats()),
-        keys_(memory),
-        values_(keys_ + tiling.head_floats()),
-        next_(values_ + tiling.head_floats()) {
-    const Attention& args = tiling.args;
-    tiling.read(args.k, tiling.first_token(task), tiling.keys_end(task), tiling.kv_head(task),
-                keys_);
-    tiling.read(args.v, tiling.first_token(task), tiling.keys_end(task), tiling.kv_head(task),
-                values_);
-  }
-
-  /// Runs `body(task, workspace)` for every task, with room for that many tiles and further heads.
-  template <class Body>
-  static void run(const Tiling& tiling, int64_t tiles, int64_t heads, const Body& body) {
-    const int64_t floats = (2 + heads) * tiling.head_floats() + tiles * tile_floats(tiling);
-    const PoolBuffer<float> memory(thread_count() * floats);
-    const auto hand_out = tiling.stages > 1 ? parallel_tasks : parallel_tasks_by_range;
-    hand_out(tiling.tasks(), [&](int64_t task, int thread) HWY_ATTR {
-      Workspace workspace(tiling, task, memory.data() + thread * floats);
-      body(task, workspace);
-    });
-  }
-
-  const float* keys() const { return keys_; }
-  const float* values() const { return values_; }
-  /// Room for all keys of one head.
-  float* take_head() { return (next_ += head_floats_) - head_floats_; }
-  float* take_tile() { return (next_ += tile_floats_) - tile_floats_; }
-
- private:
-  static int64_t tile_floats(const Tiling& tiling) {
-    return std::max(kKeys, tiling.pitch) * kPitch;
-  }
-
-  int64_t tile_floats_;
-  int64_t head_floats_;
-  float* keys_;
-  float* values_;
-  float* next_;
 };
 
 }  // namespace ingot::ops::cpu::HWY_NAMESPACE

@@ -1,4 +1,4 @@
-// Products and transposes of fp32 tiles that fit in the cache, on the calling thread.
+// Products and transposes of tiles that fit in the cache, on the calling thread.
 #if defined(INGOT_OPS_CPU_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef INGOT_OPS_CPU_TILE_INL_H
 #undef INGOT_OPS_CPU_TILE_INL_H
@@ -6,7 +6,7 @@
 #define INGOT_OPS_CPU_TILE_INL_H
 #endif
 
-#include "ops/cpu/simd-inl.h"
+#include "ops/cpu/pairs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace ingot::ops::cpu::HWY_NAMESPACE {
@@ -28,10 +28,12 @@ struct TileProduct {
   float* c;  // [rows, columns]
   int64_t c_stride;
   bool accumulate = false;
+  bool in_pairs = false;  // of bf16, in a and b; needs kMultipliesPairs
+  float factor = 1;       // of a b
 };
 
 /// The part of c at (row, column) whose sums fit in registers.
-template <int Rows, int Vectors>
+template <int Rows, int Vectors, bool InPairs>
 HWY_NOINLINE void multiply_block(const TileProduct& tile, int64_t row, int64_t column) {
   const int64_t a_row_stride = tile.a_row_stride;
   const int64_t a_depth_stride = tile.a_depth_stride;
@@ -54,12 +56,17 @@ HWY_NOINLINE void multiply_block(const TileProduct& tile, int64_t row, int64_t c
       const Vec left = splat(a[i * a_row_stride]);
 #pragma GCC unroll 4
       for (int j = 0; j < Vectors; ++j) {
-        sums[i * Vectors + j] = hn::MulAdd(left, right[j], sums[i * Vectors + j]);
+        Vec& sum = sums[i * Vectors + j];
+        sum = InPairs ? add_pair_products(left, right[j], sum) : hn::MulAdd(left, right[j], sum);
       }
     }
     a += a_depth_stride;
     b += b_stride;
   } while (--remaining > 0);
+  if (tile.factor != 1) {
+#pragma GCC unroll 24
+    for (int i = 0; i < Rows * Vectors; ++i) sums[i] *= splat(tile.factor);
+  }
   if (tile.accumulate) {
 #pragma GCC unroll 24
     for (int i = 0; i < Rows * Vectors; ++i) {
@@ -72,15 +79,18 @@ HWY_NOINLINE void multiply_block(const TileProduct& tile, int64_t row, int64_t c
   }
 }
 
-template <int Vectors>
+template <int Vectors, bool InPairs = false>
 HWY_INLINE void multiply_columns(const TileProduct& tile, int64_t column) {
+  if constexpr (kMultipliesPairs && !InPairs) {
+    if (tile.in_pairs) return multiply_columns<Vectors, true>(tile, column);
+  }
   int64_t row = 0;
   // Two rows have too few sums to hide the latency, so eight are two fours.
   for (; row + kBlockRows <= tile.rows && row + 8 != tile.rows; row += kBlockRows)
-    multiply_block<kBlockRows, Vectors>(tile, row, column);
-  for (; row + 4 <= tile.rows; row += 4) multiply_block<4, Vectors>(tile, row, column);
-  for (; row + 2 <= tile.rows; row += 2) multiply_block<2, Vectors>(tile, row, column);
-  if (row < tile.rows) multiply_block<1, Vectors>(tile, row, column);
+    multiply_block<kBlockRows, Vectors, InPairs>(tile, row, column);
+  for (; row + 4 <= tile.rows; row += 4) multiply_block<4, Vectors, InPairs>(tile, row, column);
+  for (; row + 2 <= tile.rows; row += 2) multiply_block<2, Vectors, InPairs>(tile, row, column);
+  if (row < tile.rows) multiply_block<1, Vectors, InPairs>(tile, row, column);
 }
 
 /// `depth` is at least 1.

@@ -28,13 +28,15 @@ std::string trace(const Attending& sizes) {
 TEST_P(FusedOp, AttentionMatchesItsReferenceUnderEveryMask) {
   if (form() == "emulated") GTEST_SKIP() << "attention has no CUDA kernel of ingot's own";
   // Less than a vector, ragged everywhere, exactly one tile, several tiles, several stages or
-  // chunks, and a wide head. On a GPU in bf16, heads of 32, 64 and 136 run flash attention.
+  // chunks, a wide head and an odd one. On a GPU in bf16, heads of 32, 64 and 136 run flash
+  // attention.
   for (const Attending& base : {Attending{8, 2, {1, 1, 2}},
                                 {3, 37, {6, 2, 10}},
                                 {2, 64, {2, 2, 32}},
                                 {2, 301, {3, 1, 64}},
                                 {1, 530, {12, 2, 4}},
-                                {1, 70, {1, 1, 136}}}) {
+                                {1, 70, {1, 1, 136}},
+                                {2, 131, {2, 1, 17}}}) {
     for (const Attending& sizes : under_every_mask(base)) {
       SCOPED_TRACE(trace(sizes));
       expect_matches_reference(cases::attention(sizes, type()));
