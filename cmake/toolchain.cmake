@@ -29,7 +29,7 @@ if(INGOT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
     ${CMAKE_COMMAND} -E env CCACHE_SLOPPINESS=pch_defines,time_macros ${INGOT_CCACHE})
 endif()
 
-# Highway builds kernels for AVX2, AVX-512, AMD's AVX-512 with bf16, NEON and the compiler's baseline.
+# Highway builds kernels for AVX2, AVX-512, AMD's AVX-512 with bf16, NEON and the baseline.
 # The other targets would add compile time and no speed, or have vectors that cannot form arrays.
 string(JOIN "|" INGOT_UNUSED_TARGETS HWY_SSSE3 HWY_SSE4 HWY_AVX3_DL HWY_AVX3_SPR HWY_AVX10_2
   HWY_ALL_SVE HWY_NEON_BF16 HWY_RVV)
