@@ -21,6 +21,8 @@ using model::Recompute;
 
 /// In one pass. Enough for efficient products; more only costs memory and cache.
 constexpr int64_t kTokensPerThread = 512;
+/// Each expert gets only a share of a pass, and a step of one pass needs no look-ahead.
+constexpr int64_t kTokensPerThreadWithExperts = 2048;
 constexpr int64_t kTokensPerGpu = 32768;
 constexpr int64_t kSmallestChunk = 32;
 constexpr double kProgramBytes = 175e6;
@@ -269,8 +271,9 @@ MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
     return fits_well(memory, work);
   };
 
+  const int64_t per_thread = shape.experts ? kTokensPerThreadWithExperts : kTokensPerThread;
   const int64_t pass_tokens =
-      work.device.is_cpu() ? kTokensPerThread * run.runtime.threads.value() : kTokensPerGpu;
+      work.device.is_cpu() ? per_thread * run.runtime.threads.value() : kTokensPerGpu;
   const int64_t passes = ceil_div(batch, ceil_div(pass_tokens, seq_len));
   int64_t rows = std::min(batch, train.micro_batch.value_or(ceil_div(batch, passes)));
   const int64_t fewest = train.micro_batch ? rows : 1;

@@ -91,6 +91,17 @@ def test_a_run_that_cannot_fit_is_refused_with_settings_that_would():
     assert not Path("run").exists()
 
 
+def test_experts_get_longer_passes_and_so_need_no_look_ahead():
+    def planned(*keys):
+        run = [ROOT / "bench/shapes/tiny.yaml", "device=cpu", "threads=1", "--json"]
+        return json.loads(ingot("plan", *run, *keys).stdout)
+
+    assert planned()["layout"]["micro_batch"] == 4
+    sparse = planned("model.arch=qwen3_moe", "model.num_experts=8")
+    assert sparse["layout"]["micro_batch"] == 16
+    assert sparse["look_ahead_flops_per_token"] == 0
+
+
 def test_a_resume_keeps_the_micro_batch_that_was_chosen(command):
     command += ["out=run", "train.batch_size=64", "train.steps=2"]
     ingot(*command, "threads=1", "train.stop_at=1", status=75)
