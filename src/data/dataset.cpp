@@ -77,10 +77,11 @@ Dataset::Dataset(const Catalog& catalog, std::shared_ptr<const text::Tokenizer> 
   chat_style_ = common_chat_style(train_);
 }
 
-void Dataset::require(std::span<const InputFile> files) {
+void Dataset::require(std::span<const InputFile> files, bool read_already) {
   for (const auto& file : files) {
     if (file.is_remote()) remote_files_.push_back(file);
-    if (hub::Remote::offline() && !file.is_here()) hub::require_network(file.name());
+    if (!read_already && hub::Remote::offline() && !file.is_here())
+      hub::require_network(file.name());
   }
 }
 
@@ -90,7 +91,7 @@ void Dataset::open_train(const SourceFiles& listed, const Validation& validation
     const auto reader = std::make_shared<SourceReader>(files, context_.with(config));
     const auto encoder = std::make_shared<Encoder>(reader, Encoder::Markers::kFrame);
     Survey extent = survey(*reader);
-    require(reader->files_in(extent.span));
+    require(reader->files_in(extent.span), /*read_already=*/!extent.streams);
     const Span held = hold_out(*reader, extent, validation);
     train_.push_back({make_record_source(encoder, extent), weight});
     if (held.empty()) return;

@@ -56,8 +56,9 @@ class Dataset {
  private:
   void open_train(const SourceFiles& listed, const Validation& validation);
   void open_valid(const SourceFiles& listed);
-  /// An InputError if the network is off and one of the files has not been downloaded.
-  void require(std::span<const InputFile> files);
+  /// An InputError if the network is off and one of the files has not been downloaded, unless all
+  /// that the run needs of them has been `read_already`.
+  void require(std::span<const InputFile> files, bool read_already = false);
 
   Context context_;
   std::vector<InputFile> remote_files_;

@@ -57,6 +57,12 @@ hub::Lease InputFile::fetch(const std::stop_token& stop) const {
   return lease;
 }
 
+hub::Lease InputFile::fetch_part(hub::ByteRange part, const std::stop_token& stop) const {
+  auto lease = download_->remote.fetch_part(download_->file, part, stop);
+  if (!lease) throw Interrupted();
+  return lease;
+}
+
 int64_t total_size(std::span<const InputFile> files) {
   int64_t total = 0;
   for (const auto& file : files) total += file.size();
@@ -95,12 +101,6 @@ std::string fingerprint_files(std::span<const InputFile> files) {
     next_sample = std::max<int64_t>(next_sample - file.size(), 0);
   }
   return checksum(facts);
-}
-
-std::shared_ptr<void> fetch_ahead(const InputFile& file) {
-  if (!file.is_remote()) return nullptr;
-  return std::make_shared<Ahead<hub::Lease>>(
-      1, [file](const auto& give, const std::stop_token& stop) { give(file.fetch(stop), 0); });
 }
 
 }  // namespace ingot::data

@@ -32,6 +32,8 @@ class InputFile {
 
   /// The file on this machine, downloaded if need be. Throws Interrupted on a request to stop.
   hub::Lease fetch(const std::stop_token& stop = {}) const;
+  /// Of a remote file: a file of just that part, or else the whole one.
+  hub::Lease fetch_part(hub::ByteRange part, const std::stop_token& stop) const;
 
  private:
   struct Download {
@@ -53,9 +55,5 @@ std::string name_files(std::span<const InputFile> files);
 /// Follows the files' sizes and content, but not their names or dates. Of local files past 256 MB
 /// in all it reads only samples; for remote ones it takes the server's word.
 std::string fingerprint_files(std::span<const InputFile> files);
-
-/// Starts to download a file that is needed soon, and keeps it while the result lives. A failure
-/// is left for the `fetch` that needs the file.
-std::shared_ptr<void> fetch_ahead(const InputFile& file);
 
 }  // namespace ingot::data

@@ -12,6 +12,7 @@ namespace ingot::data {
 namespace {
 
 constexpr size_t kOpenParts = 4;
+constexpr int64_t kWindowsAhead = 8;
 
 class Walker {
  public:
@@ -98,7 +99,11 @@ class Walker {
         return std::nullopt;
       open.file = std::make_unique<SourceReader::File>(*source_, part.file, stop_);
       if (part.count > 1) windows_[part.file] = open.file->windows();
-      if (next_part_ < parts()) download_ = fetch_ahead(source_->files()[part_at(next_part_).file]);
+      if (next_part_ < parts()) download_ = source_->open_ahead(part_at(next_part_).file);
+    }
+    for (int64_t ahead = 1; ahead <= kWindowsAhead; ++ahead) {
+      if (const auto later = window_of(part, open.done + ahead, open.file->windows()))
+        open.file->expect(*later);
     }
     const auto window = window_of(part, open.done, open.file->windows());
     return window ? open.file->read(*window, span_) : std::nullopt;

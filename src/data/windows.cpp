@@ -8,7 +8,9 @@
 
 #include "base/console.h"
 #include "base/unicode.h"
+#include "data/formats/remote_parquet.h"
 #include "data/paths.h"
+#include "data/threads.h"
 #include "data/token_file.h"
 
 namespace ingot::data {
@@ -79,7 +81,9 @@ Content content_of(std::span<const InputFile> files, const DataConfig& config) {
   const InputFile& file = first_with_bytes(files);
   if (names_shard(file.name())) return Content::kTokens;
   if (names_plain_text(file.name())) return Content::kText;
-  return open_records(*file.fetch(), file.name(), options_of(config))->content();
+  const ReadOptions options = options_of(config);
+  if (const auto records = open_by_row_group(file, options)) return records->content();
+  return open_records(*file.fetch(), file.name(), options)->content();
 }
 
 SourceReader::SourceReader(std::vector<InputFile> files, Context context)
@@ -120,6 +124,14 @@ std::span<const InputFile> SourceReader::files_in(const Span& span) const {
   return std::span(files_).first(end).subspan(std::min(span.begin.file, end));
 }
 
+std::shared_ptr<void> SourceReader::open_ahead(int64_t index) const {
+  if (!files_[index].is_remote()) return nullptr;
+  return std::make_shared<Ahead<hub::Lease>>(
+      1, [file = files_[index], options = options_](const auto& give, const std::stop_token& stop) {
+        if (!open_by_row_group(file, options, stop)) give(file.fetch(stop), 0);
+      });
+}
+
 void SourceReader::report_bad_row(const std::function<Problem()>& describe) const {
   if (!context_.config.skip_bad_rows) throw InputError(describe());
   if (reported_.exchange(true)) return;
@@ -128,7 +140,10 @@ void SourceReader::report_bad_row(const std::function<Problem()>& describe) cons
 }
 
 SourceReader::File::File(const SourceReader& source, int64_t index, const std::stop_token& stop)
-    : source_(&source), index_(index), lease_(source.files_[index].fetch(stop)) {
+    : source_(&source), index_(index) {
+  if (!source.origin_) records_ = open_by_row_group(source.files_[index], source.options_, stop);
+  if (records_) return;
+  lease_ = source.files_[index].fetch(stop);
   const std::string& name = source.files_[index].name();
   if (!source.origin_) {
     records_ = open_records(*lease_, name, source.options_);

@@ -67,6 +67,8 @@ class SourceReader {
     std::optional<int64_t> windows() const { return records_->windows(); }
     /// What the window has of `span`; empty past the last window.
     std::optional<Window> read(int64_t window, const Span& span);
+    /// Says that a window will be read soon.
+    void expect(int64_t window) { records_->expect(window); }
     /// "file:line".
     std::string place_of(const Mark& mark);
 
@@ -86,6 +88,10 @@ class SourceReader {
   std::span<const InputFile> files_in(const Span& span) const;
   Span all() const { return {.end = {.file = std::ssize(files_)}}; }
   int64_t stored_bytes() const { return starts_.back(); }
+
+  /// Starts to download what opening a file needs, and keeps it while the result lives. A failure
+  /// is left for the opening.
+  std::shared_ptr<void> open_ahead(int64_t index) const;
 
   Content content() const { return content_; }
   /// Set if the files are shards.

@@ -32,50 +32,63 @@ bool is_web_page(const Response& response, std::string_view head) {
 /// owns the bar, so it writes lines.
 class DownloadProgress {
  public:
-  DownloadProgress(const RemoteFile& file, bool in_background)
-      : file_(file), has_bar_(!in_background && file.size >= kMegabyte) {}
+  DownloadProgress(const RemoteFile& file, int64_t size, bool in_background)
+      : file_(file),
+        size_(size),
+        has_bar_(!in_background && size >= kMegabyte),
+        next_line_(size < file.size ? kLineSeconds : 1) {}  // parts are many
 
   void update(int64_t bytes) {
-    if (bar_) return bar_->update(bytes == file_.size ? megabytes() : bytes / kMegabyte, label_);
+    if (bar_) return bar_->update(bytes == size_ ? megabytes() : bytes / kMegabyte, label_);
     if (age_.seconds() < next_line_) return;
-    console::note(
-        fmt::format("downloading {}: {}{}", file_.name, format_bytes(static_cast<double>(bytes)),
-                    file_.size > 0 ? " of " + format_bytes(static_cast<double>(file_.size)) : ""));
-    next_line_ = age_.seconds() + 15;
+    console::note(fmt::format("downloading {}: {}{}", file_.name,
+                              format_bytes(static_cast<double>(bytes)),
+                              size_ > 0 ? " of " + format_bytes(static_cast<double>(size_)) : ""));
+    next_line_ = age_.seconds() + kLineSeconds;
     if (has_bar_) bar_.emplace("MB", megabytes(), bytes / kMegabyte);
   }
 
  private:
   static constexpr int64_t kMegabyte = 1'000'000;
+  static constexpr double kLineSeconds = 15;
 
-  int64_t megabytes() const { return ceil_div(file_.size, kMegabyte); }
+  int64_t megabytes() const { return ceil_div(size_, kMegabyte); }
 
   const RemoteFile& file_;
+  int64_t size_;
   std::string label_ = percent_encoded(fs::path(file_.name).filename().native());
   bool has_bar_;
   std::optional<Progress> bar_;
   Stopwatch age_;
-  double next_line_ = 1;
+  double next_line_;
 };
 
-/// Completes the file at `path`.
+/// Completes the file at `path`: a copy of `range`, whose size is 0 if that is not known.
 class Transfer {
  public:
-  Transfer(const RemoteFile& file, fs::path path, const std::stop_token& stop)
+  Transfer(const RemoteFile& file, ByteRange range, fs::path path, const std::stop_token& stop)
       : file_(file),
+        range_(range),
         path_(std::move(path)),
         output_(path_, OutputFile::Mode::kAppend),
         stop_(stop),
-        progress_(file, stop.stop_possible()),
+        progress_(file, range.size, stop.stop_possible()),
         bytes_(static_cast<int64_t>(fs::file_size(path_))),
         furthest_(bytes_) {}
 
+  void complete(const Retries& retries) {
+    retries.run(file_.name, [&] { attempt(); }, stop_, [&] { return advanced(); });
+  }
+
+ private:
+  bool is_part() const { return range_.size < file_.size; }
+
   void attempt() {
-    const bool has_size = file_.size > 0;
-    if (!has_size || bytes_ > file_.size) start_again();
-    if (!has_size || bytes_ < file_.size) receive_rest();
-    if (bytes_ < file_.size) throw Outage("the transfer ended early");
-    if ((!has_size || bytes_ == file_.size) && has_listed_hash()) return;
+    const bool has_size = range_.size > 0;
+    if (!has_size || bytes_ > range_.size) start_again();
+    if (!has_size || bytes_ < range_.size) receive_rest();
+    if (bytes_ < range_.size) throw Outage("the transfer ended early");
+    if ((!has_size || bytes_ == range_.size) && (is_part() || has_listed_hash())) return;
     start_again();
     const auto cause = fmt::format("what arrived does not have the listed size and {}",
                                    file_.sha256.empty() ? "hash" : "SHA-256");
@@ -86,7 +99,6 @@ class Transfer {
   /// Whether the file is longer than at any earlier call.
   bool advanced() { return bytes_ > std::exchange(furthest_, std::max(furthest_, bytes_)); }
 
- private:
   bool has_listed_hash() const {
     if (!file_.sha256.empty()) return file_sha256(path_) == file_.sha256;
     return file_.is_large || file_.git_hash.empty() || file_git_hash(path_) == file_.git_hash;
@@ -101,8 +113,9 @@ class Transfer {
     Request request{.url = is_remote(file_.url) ? file_.url : hub_endpoint() + file_.url,
                     .place = file_.name,
                     .stop = stop_};
-    if (bytes_ > 0) {
-      request.headers.push_back(fmt::format("Range: bytes={}-", bytes_));
+    if (bytes_ > 0 || is_part()) {
+      const auto last = is_part() ? std::to_string(range_.first + range_.size - 1) : "";
+      request.headers.push_back(fmt::format("Range: bytes={}-{}", range_.first + bytes_, last));
       const auto& validator = file_.etag.empty() ? file_.modified : file_.etag;
       if (!validator.empty()) request.headers.push_back("If-Range: " + validator);
     }
@@ -112,7 +125,7 @@ class Transfer {
         output_.write(piece);
         bytes_ += std::ssize(piece);
         progress_.update(bytes_);
-        return file_.size == 0 || bytes_ <= file_.size;
+        return range_.size == 0 || bytes_ <= range_.size;
       });
     } catch (const Refusal& refusal) {
       if (refusal.status == kRangeNotSatisfiable) refuse_changed();
@@ -125,10 +138,12 @@ class Transfer {
     const bool retagged =
         !file_.etag.empty() && !response.etag.empty() && response.etag != file_.etag;
     if (resized || retagged) refuse_changed();
-    if (response.first_byte == bytes_) return;
     // A server without ranges sends the whole file.
+    if (is_part() && response.first_byte == 0 && range_.first + bytes_ > 0) throw NoRanges();
+    if (response.first_byte == range_.first + bytes_) return;
     start_again();
-    if (response.first_byte != 0) throw Outage("the server sent another range than was asked for");
+    if (response.first_byte != range_.first)
+      throw Outage("the server sent another range than was asked for");
   }
 
   [[noreturn]] void refuse_changed() {
@@ -140,6 +155,7 @@ class Transfer {
   }
 
   const RemoteFile& file_;
+  ByteRange range_;
   fs::path path_;
   OutputFile output_;
   std::stop_token stop_;
@@ -148,6 +164,21 @@ class Transfer {
   int64_t furthest_;
   int corrupt_copies_ = 0;
 };
+
+Lease download_range(const std::string& key, const RemoteFile& file, ByteRange range,
+                     const Cache& cache, const Retries& retries, const std::stop_token& stop) {
+  if (auto found = cache.find(key)) return found;
+  if (lacks_credentials(file.url)) refuse_without_credentials(file.url);
+  require_network(file.name);
+  const auto transfer = [&](const fs::path& path) {
+    Transfer(file, range, path, stop).complete(retries);
+  };
+  try {
+    return cache.obtain(key, transfer, stop);
+  } catch (const Stopped&) {
+    return nullptr;
+  }
+}
 
 }  // namespace
 
@@ -191,21 +222,18 @@ std::string cache_key(const RemoteFile& file) { return file.name + '\n' + file.v
 
 void download_to(const RemoteFile& file, const fs::path& path, const Retries& retries,
                  const std::stop_token& stop) {
-  Transfer rest(file, path, stop);
-  retries.run(file.name, [&] { rest.attempt(); }, stop, [&] { return rest.advanced(); });
+  Transfer(file, {0, file.size}, path, stop).complete(retries);
 }
 
 Lease download(const RemoteFile& file, const Cache& cache, const Retries& retries,
                const std::stop_token& stop) {
-  if (auto found = cache.find(cache_key(file))) return found;
-  if (lacks_credentials(file.url)) refuse_without_credentials(file.url);
-  require_network(file.name);
-  const auto transfer = [&](const fs::path& path) { download_to(file, path, retries, stop); };
-  try {
-    return cache.obtain(cache_key(file), transfer, stop);
-  } catch (const Stopped&) {
-    return nullptr;
-  }
+  return download_range(cache_key(file), file, {0, file.size}, cache, retries, stop);
+}
+
+Lease download_part(const RemoteFile& file, ByteRange part, const Cache& cache,
+                    const Retries& retries, const std::stop_token& stop) {
+  const auto key = fmt::format("{}\n{} bytes from {}", cache_key(file), part.size, part.first);
+  return download_range(key, file, part, cache, retries, stop);
 }
 
 }  // namespace ingot::hub

@@ -23,6 +23,11 @@ struct RemoteFile {
   bool is_large = false;
 };
 
+struct ByteRange {
+  int64_t first;
+  int64_t size;
+};
+
 struct Listing {
   std::vector<RemoteFile> files;  // in no promised order
   std::string revision;           // the commit of a hub repository; "" for a URL

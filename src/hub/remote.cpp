@@ -97,6 +97,16 @@ Lease Remote::fetch(const RemoteFile& file, const std::stop_token& stop) const {
   return download(file, downloads_, *retries_, stop);
 }
 
+Lease Remote::fetch_part(const RemoteFile& file, ByteRange part,
+                         const std::stop_token& stop) const {
+  if (auto whole = downloads_.find(cache_key(file))) return whole;
+  try {
+    return download_part(file, part, downloads_, *retries_, stop);
+  } catch (const NoRanges&) {
+    return fetch(file, stop);
+  }
+}
+
 bool Remote::offline() { return is_offline(); }
 
 }  // namespace ingot::hub

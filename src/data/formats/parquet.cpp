@@ -1,4 +1,6 @@
 // Parquet. A group is a row group, and its size is that of the columns that are read.
+#include "data/formats/remote_parquet.h"
+
 #ifdef INGOT_PARQUET
 
 #include <arrow/array/builder_binary.h>
@@ -13,7 +15,9 @@
 #include <functional>
 
 #include "data/formats/readers.h"
+#include "data/formats/remote_bytes.h"
 #include "data/formats/table_file.h"
+#include "data/paths.h"
 
 namespace ingot::data {
 namespace {
@@ -45,6 +49,13 @@ int64_t content_bytes(const parquet::ColumnChunkMetaData& chunk, bool is_top_lev
   return std::max(chunk.total_uncompressed_size(), decoded);
 }
 
+/// What the library reads of a column chunk, in one piece.
+hub::ByteRange stored_range(const parquet::ColumnChunkMetaData& chunk) {
+  const int64_t pages = chunk.data_page_offset();
+  const int64_t dictionary = chunk.has_dictionary_page() ? chunk.dictionary_page_offset() : 0;
+  return {dictionary > 0 ? std::min(dictionary, pages) : pages, chunk.total_compressed_size()};
+}
+
 std::shared_ptr<arrow::Array> next_strings(parquet::ByteArrayReader& reader) {
   arrow::LargeBinaryBuilder strings;
   while (strings.length() < kBatchRows && reader.HasNext()) {
@@ -61,13 +72,25 @@ class ParquetFile final : public TableFile {
  public:
   ParquetFile(const fs::path& path, const std::string& name, const ReadOptions& options)
       : TableFile(path, name, options) {
+    open(source());
+  }
+
+  ParquetFile(const InputFile& file, const ReadOptions& options, const std::stop_token& stop)
+      : TableFile(file.name(), options), remote_(std::make_shared<RemoteBytes>(file, stop)) {
+    open(remote_);
+  }
+
+  int64_t groups_per_window() const { return metadata_->num_row_groups() / window_count(); }
+
+ private:
+  void open(std::shared_ptr<arrow::io::RandomAccessFile> bytes) {
     parquet::ArrowReaderProperties settings(/*use_threads=*/false);
     settings.set_pre_buffer(false);
     settings.set_batch_size(kBatchRows);
     parquet::ReaderProperties checking;
     checking.set_page_checksum_verification(true);
     reader_ = checked(parquet::arrow::FileReader::Make(
-        arrow::default_memory_pool(), parquet::ParquetFileReader::Open(source(), checking),
+        arrow::default_memory_pool(), parquet::ParquetFileReader::Open(std::move(bytes), checking),
         settings));
     metadata_ = reader_->parquet_reader()->metadata();
     std::shared_ptr<arrow::Schema> schema;
@@ -80,7 +103,16 @@ class ParquetFile final : public TableFile {
       measure(*metadata_->RowGroup(group));
   }
 
- private:
+  void release() override { remote_ ? remote_->release() : TableFile::release(); }
+
+  void expect_group(size_t group) override {
+    if (!remote_) return;
+    const auto chunks = metadata_->RowGroup(static_cast<int>(group));
+    for (const auto& leaves : leaves_) {
+      for (const int leaf : leaves) remote_->expect(stored_range(*chunks->ColumnChunk(leaf)));
+    }
+  }
+
   /// One string to a row, so that a page's header says how many rows it has.
   bool is_flat(const std::vector<int>& leaves) const {
     if (leaves.size() != 1) return false;
@@ -173,6 +205,7 @@ class ParquetFile final : public TableFile {
     return batch;
   }
 
+  std::shared_ptr<RemoteBytes> remote_;  // null for a file on this machine
   std::unique_ptr<parquet::arrow::FileReader> reader_;
   std::shared_ptr<parquet::FileMetaData> metadata_;
   std::vector<std::vector<int>> leaves_;  // of each column that is read
@@ -191,6 +224,36 @@ std::unique_ptr<RecordFile> open_parquet(const fs::path& path, const std::string
   } catch (const parquet::ParquetException& error) {
     throw unreadable_table(name, error);
   }
+}
+
+std::unique_ptr<RecordFile> open_by_row_group(const InputFile& file, const ReadOptions& options,
+                                              const std::stop_token& stop) {
+  // A smaller file, or one of smaller groups, comes sooner in one request than in many.
+  constexpr int64_t kMostWindowsAtOnce = 32;
+  constexpr int64_t kMostGroupsPerWindow = 16;
+  if (!lower_case(file.name()).ends_with(".parquet") ||
+      file.size() <= kMostWindowsAtOnce * options.window_bytes || file.is_here()) {
+    return nullptr;
+  }
+  try {
+    auto parquet = std::make_unique<ParquetFile>(file, options, stop);
+    if (parquet->groups_per_window() > kMostGroupsPerWindow) return nullptr;
+    return parquet;
+  } catch (const parquet::ParquetException&) {
+    return nullptr;  // the whole file shows what is wrong, or that it is only packed
+  }
+}
+
+}  // namespace ingot::data
+
+#else
+
+namespace ingot::data {
+
+std::unique_ptr<RecordFile> open_by_row_group(const InputFile& /*file*/,
+                                              const ReadOptions& /*options*/,
+                                              const std::stop_token& /*stop*/) {
+  return nullptr;
 }
 
 }  // namespace ingot::data

@@ -74,6 +74,9 @@ class RecordFile {
   /// Visits the records of a window, which may have none. False if it lies past the last one.
   /// A broken row is an InputError, unless `skip_bad_rows` is set.
   virtual bool read(int64_t window, const RecordVisitor& visit) = 0;
+
+  /// Says that a window, which need not exist, will be read soon.
+  virtual void expect(int64_t /*window*/) {}
 };
 
 /// `name` stands for the file in messages, and its suffix decides the format: a download lies

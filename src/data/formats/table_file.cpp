@@ -76,8 +76,11 @@ InputError unreadable_table(const std::string& name, const parquet::ParquetExcep
        .fix = "download or copy it again"});
 }
 
+TableFile::TableFile(std::string name, ReadOptions options)
+    : name_(std::move(name)), options_(std::move(options)) {}
+
 TableFile::TableFile(const fs::path& path, std::string name, ReadOptions options)
-    : name_(std::move(name)), options_(std::move(options)) {
+    : TableFile(std::move(name), std::move(options)) {
   constexpr int64_t kHead = 64;
   const auto bytes = open_bytes(path, name_);
   refuse_other_content(name_, bytes->view(0, kHead));
@@ -109,12 +112,15 @@ std::shared_ptr<arrow::io::BufferReader> TableFile::source() const {
   return std::make_shared<arrow::io::BufferReader>(std::make_shared<arrow::Buffer>(file_->bytes()));
 }
 
+void TableFile::release() { file_->release(file_->bytes()); }
+
 void TableFile::touched() {
   constexpr int kTouchesKept = 16;
-  if (++touches_ % kTouchesKept == 0) file_->release(file_->bytes());
+  if (++touches_ % kTouchesKept == 0) release();
 }
 
 void TableFile::without_read_ahead(const std::function<void()>& hop) const {
+  if (!file_) return hop();
   const auto bytes = file_->bytes();
   ::posix_madvise(const_cast<char*>(bytes.data()), bytes.size(), POSIX_MADV_RANDOM);
   hop();
@@ -136,19 +142,28 @@ int64_t TableFile::row_at(size_t group, int64_t offset) {
   return std::llround(std::ceil(std::clamp(share, 0.0, 1.0) * static_cast<double>(rows_in(group))));
 }
 
+size_t TableFile::group_at(int64_t offset) const {
+  return std::ranges::upper_bound(offsets_, offset) - offsets_.begin() - 1;
+}
+
+void TableFile::expect(int64_t window) {
+  const int64_t begin = window * options_.window_bytes;
+  const int64_t end = std::min(begin + options_.window_bytes, offsets_.back());
+  for (size_t group = group_at(begin); offsets_[group] < end; ++group) expect_group(group);
+}
+
 bool TableFile::read(int64_t window, const RecordVisitor& visit) {
   if (window >= window_count()) return false;
   const int64_t begin = window * options_.window_bytes;
   const int64_t end = std::min(begin + options_.window_bytes, offsets_.back());
   try {
-    size_t group = std::ranges::upper_bound(offsets_, begin) - offsets_.begin() - 1;
-    for (; offsets_[group] < end; ++group) {
+    for (size_t group = group_at(begin); offsets_[group] < end; ++group) {
       if (!visit_rows(group, row_at(group, begin), row_at(group, end), visit)) break;
     }
   } catch (const parquet::ParquetException& error) {
     throw unreadable_table(name_, error);
   }
-  file_->release(file_->bytes());
+  release();
   share_ = static_cast<double>(window + 1) / static_cast<double>(window_count());
   return true;
 }

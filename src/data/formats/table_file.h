@@ -34,10 +34,13 @@ class TableFile : public RecordFile {
   std::optional<int64_t> windows() const final;
   double share_read() const final { return share_; }
   bool read(int64_t window, const RecordVisitor& visit) final;
+  void expect(int64_t window) final;
 
  protected:
   /// A packed file is first unpacked to a temporary one, since both formats need to jump about.
   TableFile(const fs::path& path, std::string name, ReadOptions options);
+  /// For a format that has its bytes from elsewhere than `source`.
+  TableFile(std::string name, ReadOptions options);
 
   /// For the format's constructor, in this order. `anywhere`: any row of the group is quick to
   /// reach.
@@ -47,6 +50,9 @@ class TableFile : public RecordFile {
   virtual int64_t rows_in(size_t group) = 0;
   /// The columns of `fields()` for at least one and at most `most` rows, from row `first` on.
   virtual arrow::ArrayVector rows(size_t group, int64_t first, int64_t most) = 0;
+  virtual void expect_group(size_t /*group*/) {}
+  /// Lets the system take back the pages that were read.
+  virtual void release();
 
   /// A reader of the mapped file that copies nothing.
   std::shared_ptr<arrow::io::BufferReader> source() const;
@@ -55,11 +61,12 @@ class TableFile : public RecordFile {
   /// Runs `hop`, which goes from header to header, without the system reading all in between.
   void without_read_ahead(const std::function<void()>& hop) const;
 
+  int64_t window_count() const;
   const Fields& fields() const { return fields_; }
   const ReadOptions& options() const { return options_; }
 
  private:
-  int64_t window_count() const;
+  size_t group_at(int64_t offset) const;
   /// The first row of the group that starts at or after `offset`.
   int64_t row_at(size_t group, int64_t offset);
   bool visit_rows(size_t group, int64_t first, int64_t end, const RecordVisitor& visit);

@@ -1,0 +1,133 @@
+"""A large remote Parquet file is read a row group at a time."""
+
+import random
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from harness import SMALL, ingot, refusal, weights
+from mock_hub import as_is, cut, status
+
+STREAM = [*SMALL, "data={stream: true, window_bytes: 4096, shuffle_rows: 64}"]
+REMOTE = "data.train=hf://datasets/acme/corpus/*.parquet"
+
+
+def parquet(name, chats=False, group_rows=40):
+    draw = random.Random(name)
+    texts = [draw.randbytes(60).hex() for _ in range(12000)]
+    turns = [[{"role": "assistant", "content": text[:8]}] for text in texts]
+    columns = {"messages": turns} if chats else {"text": texts}
+    table = pa.table(columns | {"unused": [draw.randbytes(100) for _ in texts]})
+    pq.write_table(table, name, row_group_size=group_rows, write_statistics=False)
+    return Path(name).read_bytes()
+
+
+def ranges(hub):
+    """Of the requests for content; None asks for all of it."""
+    return [request.headers.get("Range") for request in hub.cdn.asked(".parquet")]
+
+
+def bytes_in(wanted):
+    first, last = wanted.removeprefix("bytes=").split("-")
+    return int(last) - int(first) + 1
+
+
+def assert_trains_as_on_whole_files(hub, *settings):
+    """Leaves the hub with the requests of the first run alone."""
+    ingot("train", *STREAM, *settings, REMOTE, "out=parts")
+    asked = len(hub.cdn.requests)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("INGOT_CACHE", str(Path("other-cache").resolve()))
+        ingot("fetch", *STREAM, *settings, REMOTE)
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        ingot("train", *STREAM, *settings, REMOTE, "out=whole")
+    del hub.cdn.requests[asked:]
+    assert weights("parts") == weights("whole")
+
+
+@pytest.fixture
+def content(hub):
+    content = parquet("a.parquet")
+    hub.push("datasets", "acme/corpus", {"a.parquet": content})
+    return content
+
+
+def test_a_short_run_downloads_a_small_part_and_resumes(hub, content):
+    assert_trains_as_on_whole_files(hub)
+    assert sum(map(bytes_in, ranges(hub))) < len(content) / 5
+    ingot("train", *STREAM, REMOTE, "out=resumed", "train.stop_at=5", status=75)
+    ingot("train", *STREAM, REMOTE, "out=resumed")
+    assert weights("resumed") == weights("whole")
+    footer = f"bytes={len(content) - 65536}-{len(content) - 1}"
+    assert ranges(hub).count(footer) == 1
+
+
+def test_a_whole_pass_asks_for_each_chunk_of_the_text_column_once_and_for_no_other(hub, content):
+    ingot("plan", *SMALL, "data={stream: false, window_bytes: 4096}", REMOTE)
+    metadata = pq.read_metadata("a.parquet")
+    chunks = [metadata.row_group(group).column(0) for group in range(metadata.num_row_groups)]
+    want = [
+        f"bytes={chunk.dictionary_page_offset}-"
+        f"{chunk.dictionary_page_offset + chunk.total_compressed_size - 1}"
+        for chunk in chunks
+    ]
+    footer = [wanted for wanted in ranges(hub) if bytes_in(wanted) >= metadata.serialized_size / 2]
+    assert sorted(ranges(hub)) == sorted(want + footer)
+
+
+def test_chats_in_nested_columns(hub):
+    content = parquet("a.parquet", chats=True, group_rows=200)
+    hub.push("datasets", "acme/corpus", {"a.parquet": content})
+    assert_trains_as_on_whole_files(hub, "train.seq_len=64")
+    assert sum(map(bytes_in, ranges(hub))) < len(content) / 5
+
+
+def test_the_next_file_is_opened_ahead_without_being_downloaded(hub):
+    hub.push(
+        "datasets", "acme/corpus", {name: parquet(name) for name in ("a.parquet", "b.parquet")}
+    )
+    assert_trains_as_on_whole_files(hub)
+    assert hub.cdn.asked("a.parquet")
+    assert hub.cdn.asked("b.parquet")
+    assert None not in ranges(hub)
+
+
+def test_a_part_goes_on_after_a_fault(hub, content):
+    hub.cdn.fail("a.parquet", cut(1000), as_is, status(503), as_is, cut(100))
+    assert_trains_as_on_whole_files(hub)
+    assert ranges(hub)[1] == f"bytes={len(content) - 65536 + 1000}-{len(content) - 1}"
+
+
+def test_a_server_without_ranges_sends_the_file_once(hub, content):
+    hub.cdn.serves_ranges = False
+    assert_trains_as_on_whole_files(hub)
+    assert ranges(hub)[1:] == [None]
+
+
+def test_tiny_row_groups_come_in_one_request(hub):
+    hub.push("datasets", "acme/corpus", {"a.parquet": parquet("a.parquet", group_rows=2)})
+    assert_trains_as_on_whole_files(hub, "data.window_bytes=16384")
+    assert ranges(hub).count(None) == 1
+
+
+def test_a_file_that_is_cut_short_is_named(hub, content):
+    hub.push("datasets", "acme/corpus", {"a.parquet": content[:-100]})
+    assert "a.parquet: this file is damaged" in refusal("train", *STREAM, REMOTE, "out=run")
+
+
+def test_a_stream_needs_fetch_to_run_offline_but_what_was_read_whole_does_not(
+    hub, content, monkeypatch
+):
+    few = [*SMALL, "data={window_bytes: 4096, max_documents: 100}", REMOTE]
+    ingot("train", *few, "out=online")
+    ingot("train", *STREAM, REMOTE, "out=streamed")
+    with monkeypatch.context() as patch:
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        ingot("train", *few, "out=offline")
+        assert "ingot fetch" in refusal("train", *STREAM, REMOTE, "out=refused")
+    ingot("fetch", *STREAM, REMOTE)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    ingot("train", *STREAM, REMOTE, "out=fetched")
+    assert weights("offline") == weights("online")
+    assert weights("fetched") == weights("streamed")
