@@ -3,6 +3,8 @@
 #include <ATen/TensorOperators.h>
 #include <c10/core/GradMode.h>
 
+#include <algorithm>
+
 #include "model/tensor_names.h"
 #include "params/tensors.h"
 
@@ -11,6 +13,22 @@ namespace {
 
 /// [N, 1].
 at::Tensor is_padding(const ops::Routes& routes) { return routes.choices.narrow(1, 0, 1) < 0; }
+
+/// Of fp64 counts [layers, E].
+Json load_metrics(const at::Tensor& counts, const std::string& prefix) {
+  constexpr double kDeadShare = 0.05;
+  const auto load = counts / counts.mean(1, /*keepdim=*/true);
+  Json fields = Json::object();
+  for (const auto& [name, by_layer] :
+       {std::pair{prefix + "max_violation", load.amax(1) - 1},
+        {prefix + "cv", (load - 1).square().mean(1).sqrt()},
+        {prefix + "dead", (load <= kDeadShare).to(at::kDouble).mean(1)}}) {
+    fields[name] = by_layer.mean().item<double>();
+    fields[name + "_min"] = by_layer.min().item<double>();
+    fields[name + "_max"] = by_layer.max().item<double>();
+  }
+  return fields;
+}
 
 }  // namespace
 
@@ -87,29 +105,29 @@ at::Tensor Balance::steer(const ops::Routes& routes) const {
                              backward)[0];
 }
 
-Json Balance::metrics() const {
-  constexpr double kDeadShare = 0.05;
+at::Tensor Balance::sparse_choices() const {
   std::vector<int64_t> sparse;
   for (int64_t layer = 0; layer < shape_->depth(); ++layer) {
     if (shape_->layers[layer].sparse) sparse.push_back(layer);
   }
-  const auto totals = totals_.cpu();
-  const auto counts = totals.narrow(0, 0, choices_.numel())
-                          .view(choices_.sizes())
-                          .index_select(0, tensors::from_values<int64_t>(sparse, at::kCPU));
-  const auto load = counts / counts.mean(1, /*keepdim=*/true);
+  return choices_.cpu().index_select(0, tensors::from_values<int64_t>(sparse, at::kCPU));
+}
+
+Json Balance::metrics() const {
   Json fields = Json::object();
   if (!experts().biased || experts().aux_weight > 0)
-    fields["router_aux_loss"] = totals[-1].item<double>();
-  for (const auto& [name, by_layer] :
-       {std::pair{"experts/max_violation", load.amax(1) - 1},
-        {"experts/cv", (load - 1).square().mean(1).sqrt()},
-        {"experts/dead", (load <= kDeadShare).to(at::kDouble).mean(1)}}) {
-    fields[name] = by_layer.mean().item<double>();
-    fields[std::string(name) + "_min"] = by_layer.min().item<double>();
-    fields[std::string(name) + "_max"] = by_layer.max().item<double>();
-  }
+    fields["router_aux_loss"] = loss_.cpu().item<double>();
+  fields.update(load_metrics(sparse_choices(), "experts/"));
   return fields;
+}
+
+Json Balance::add_to(std::vector<int64_t>& choices) const {
+  const auto sums = sparse_choices();
+  choices.resize(sums.numel());
+  sums.view(-1).add_(tensors::from_values<int64_t>(choices, at::kCPU));
+  std::ranges::transform(std::span(sums.const_data_ptr<double>(), sums.numel()), choices.begin(),
+                         [](double sum) { return static_cast<int64_t>(sum); });
+  return load_metrics(sums, "experts/cumulative/");
 }
 
 void Balance::move_biases() const {

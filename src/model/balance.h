@@ -29,13 +29,18 @@ class Balance {
   /// The routes' weights, whose backward pass also gives the scores the auxiliary loss's gradient.
   at::Tensor steer(const ops::Routes& routes) const;
 
-  /// These two follow the step's passes. The first waits for the device.
+  /// These three follow the step's passes. The first two wait for the device.
   Json metrics() const;
+  /// Adds the step's choices to those of the steps before, and gives the metrics of the sums.
+  /// `choices` is flat, [sparse layers, E], or at the start empty.
+  Json add_to(std::vector<int64_t>& choices) const;
   /// Of the routers that are trained.
   void move_biases() const;
 
  private:
   const ExpertShape& experts() const { return shape_->experts.value(); }
+  /// [sparse layers, E], on the host.
+  at::Tensor sparse_choices() const;
   at::Tensor shares_of(const ops::Routes& routes) const;
   /// For sums [scopes, E] of choices and shares: adds to the loss, and sets its gradient.
   void weigh(const at::Tensor& choices, const at::Tensor& shares, int64_t step_scopes);

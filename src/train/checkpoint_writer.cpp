@@ -45,6 +45,7 @@ Json manifest_of(const Plan& plan, const Trainer& trainer, const Json& log_state
       {"tokens", trainer.position.tokens},
       {"flops", trainer.position.flops},
       {"seconds", trainer.position.seconds},
+      {"expert_choices", trainer.position.expert_choices},
       {"data_position", trainer.position.data},
       {"data_fingerprint", plan.dataset->fingerprint()},
       {"mesh",

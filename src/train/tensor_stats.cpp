@@ -76,10 +76,13 @@ class TensorStats final : public Observer {
     std::vector<std::string> names;
     ops::Tensors parts;
     for (const auto& parameter : trainer.model.store().parameters()) {
-      if (!parameter.is_trained()) continue;
+      const bool is_router_bias = parameter.spec.kind == params::Kind::kStatistic;
+      if (!parameter.is_trained() && !is_router_bias) continue;
       names.push_back(parameter.spec.name);
-      parts.insert(parts.end(), {parameter.counted_part(parameter.kept.master),
-                                 parameter.counted_part(parameter.kept.grad)});
+      const auto weight = parameter.counted_part(parameter.kept.master);
+      parts.insert(parts.end(),
+                   {weight, is_router_bias ? weight.new_zeros(weight.sizes())
+                                           : parameter.counted_part(parameter.kept.grad)});
     }
     const auto described = describe(parts, trainer);
     for (size_t index = 0; journal_ && index < names.size(); ++index) {

@@ -198,6 +198,8 @@ StepResult Trainer::step(const data::Portion& rows, const std::function<void()>&
     squares = optimizer.gradient_squares().to(at::kCPU, at::kDouble, /*non_blocking=*/true);
     norm_seconds = norm_clock.seconds();
   });
+  auto expert_choices = position.expert_choices;
+  if (balance) result.fields.update(balance->add_to(expert_choices));
   const double pass_seconds = clock.seconds() - norm_seconds;
 
   const Activity activity("optimizer");
@@ -232,6 +234,7 @@ StepResult Trainer::step(const data::Portion& rows, const std::function<void()>&
       .data = rows.position,
       .flops = position.flops + result.flops,
       .seconds = position.seconds + result.seconds,
+      .expert_choices = std::move(expert_choices),
   };
   return result;
 }

@@ -18,7 +18,8 @@ struct Position {
   int64_t tokens = 0;
   Json data;  // the loader's position
   double flops = 0;
-  double seconds = 0;  // of steps and of waiting for their data
+  double seconds = 0;                   // of steps and of waiting for their data
+  std::vector<int64_t> expert_choices;  // as model::Balance::add_to keeps them
 };
 
 struct StepResult {

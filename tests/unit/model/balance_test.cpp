@@ -54,6 +54,24 @@ TEST(Experts, OneOfOneIsTheDenseMlp) {
   }
 }
 
+TEST(Balance, CumulativeMetricsAreThoseOfTheSummedCounts) {
+  const auto decoder =
+      tiny_model(tiny_shape("num_hidden_layers=1 num_experts=4 num_experts_per_tok=1"));
+  model::Balance balance(decoder->shape(), decoder->store(), {}, /*step_rows=*/1);
+  ops::Routes routes;
+  routes.choices = at::tensor({0, 0, 0, 1}, at::kLong).view({4, 1});
+  routes.scores = at::full({4, 4}, 0.25);
+  balance.begin_pass(1);
+  balance.count(0, routes);
+  balance.end_pass(/*last=*/true);
+  std::vector<int64_t> choices{3, 2, 3, 0};
+  const Json metrics = balance.add_to(choices);
+  EXPECT_EQ(choices, (std::vector<int64_t>{6, 3, 3, 0}));
+  EXPECT_EQ(metrics["experts/cumulative/max_violation"], 1.0);
+  EXPECT_NEAR(metrics["experts/cumulative/cv"], std::sqrt(0.5), 1e-12);
+  EXPECT_EQ(metrics["experts/cumulative/dead"], 0.25);
+}
+
 TEST(Balance, AUniformRouterHasALossOfK) {
   for (const std::string scoring : {"softmax", "sigmoid"}) {
     const auto decoder = tiny_model(tiny_shape(
