@@ -94,7 +94,7 @@ void AnchorMixer::direct(ops::HeadPaths& heads, const at::Tensor& normed, const 
   for (const Path path : kPaths) {
     if (!mixings_.at(path)) continue;
     auto& mixing = heads.paths.at(path).mixing = mixings_.at(path);
-    mixing->anchor = signals.at(anchor_signal(path));
+    mixing->anchor = pass.at_hand(signals.at(anchor_signal(path)));
   }
   if (!scaler_) return;
   const auto logits = pass.ops->mlp(normed, scaler_->first.projection, scaler_->second.projection,

@@ -98,20 +98,14 @@ ops::Tensors Attention::project(const at::Tensor& x, ops::HeadPaths heads, const
   return parts;
 }
 
-Signals Attention::anchors(const at::Tensor& x, const Pass& pass) const {
-  Signals signals;
-  if (internal_anchor_.paths.empty()) return signals;
-  const auto parts = project(x, internal_anchor_, pass);
-  for (const Path path : kPaths) {
-    if (shape_->anchor.value().mixed.at(path)) signals[anchor_signal(path)] = parts.at(path);
-  }
-  return signals;
-}
-
 ops::Tensors Attention::inputs(const at::Tensor& x, const Signals& signals,
                                const Pass& pass) const {
   ops::HeadPaths heads = heads_;
-  if (!pass.angles.empty()) heads.angles = pass.angles[layer_.rope];
+  if (!pass.angles.empty()) {
+    heads.angles = pass.angles[layer_.rope];
+    heads.angles.cos = pass.at_hand(heads.angles.cos);
+    heads.angles.sin = pass.at_hand(heads.angles.sin);
+  }
   if (latent_) {
     const auto [q, k, v] = (*latent_)(x, heads.angles, pass);
     return {q, k, v};
@@ -127,10 +121,31 @@ ops::Tensors Attention::inputs(const at::Tensor& x, const Signals& signals,
   return project(x, std::move(heads), pass);
 }
 
-at::Tensor Attention::operator()(const at::Tensor& x, const Signals& signals,
+ops::Tensors Attention::gather_inputs(const at::Tensor& own, const Signals& in, Signals& out,
+                                      const Pass& pass) const {
+  std::vector<Path> anchors;
+  for (const Path path : kPaths) {
+    if (!internal_anchor_.paths.empty() && shape_->anchor.value().mixed.at(path))
+      anchors.push_back(path);
+  }
+  auto parts = pass.team->gather_into(own, [&](const at::Tensor& x, params::Range tokens) {
+    const Pass chunk = pass.on(tokens);
+    const auto by_path = anchors.empty() ? ops::Tensors() : project(x, internal_anchor_, chunk);
+    auto results = inputs(x, in, chunk);
+    for (const Path path : anchors) results.push_back(by_path.at(path));
+    return results;
+  });
+  const size_t count = parts.size() - anchors.size();
+  for (size_t index = 0; index < anchors.size(); ++index)
+    out[anchor_signal(anchors[index])] = parts[count + index];
+  parts.resize(count);
+  return parts;
+}
+
+at::Tensor Attention::operator()(const at::Tensor& own, const Signals& in, Signals& out,
                                  const Pass& pass) const {
   const AttentionShape& options = shape_->attention;
-  const auto parts = inputs(x, signals, pass);
+  const auto parts = gather_inputs(own, in, out, pass);
   auto mixed =
       pass.tokens->attend(*pass.ops, {parts[kQuery], parts[kKey], parts[kValue]},
                           {.head_dim = latent_ ? latent_->head_dim() : shape_->head_dim,
@@ -141,7 +156,10 @@ at::Tensor Attention::operator()(const at::Tensor& x, const Signals& signals,
                           layer_.window, pass.visit);
   if (latent_) mixed = latent_->trimmed(mixed);
   if (options.gate) mixed = pass.ops->activate(parts[kGate], mixed, ops::Activation::kSigmoid);
-  const auto branch = pass.team->scatter(out_(mixed, pass));
+  const auto branch =
+      pass.team->scatter_from(mixed, [&](const at::Tensor& x, params::Range tokens) {
+        return ops::Tensors{out_(x, pass.on(tokens))};
+      });
   if (pass.sizes != nullptr) pass.sizes->add(ActivationSizes::kAttention, branch);
   return out_norm_ ? pass.normed(branch, *out_norm_) : branch;
 }

@@ -11,13 +11,12 @@ class Attention {
  public:
   Attention(Inventory& inventory, int64_t layer);
 
-  /// From x [N, D], in the compute type, to this rank's tokens of the branch. `signals` holds the
-  /// anchors, if it mixes any.
-  at::Tensor operator()(const at::Tensor& x, const Signals& signals, const Pass& pass) const;
+  /// From this rank's tokens, in the compute type, to the same tokens of the branch. `in` holds the
+  /// anchors, if it mixes any, and `out` gets the internal ones, if they come from this block.
+  at::Tensor operator()(const at::Tensor& own, const Signals& in, Signals& out,
+                        const Pass& pass) const;
 
   bool mixes() const { return mixer_.has_value(); }
-  /// The internal anchors, if this is the block that they come from.
-  Signals anchors(const at::Tensor& x, const Pass& pass) const;
 
  private:
   void take_projections(Inventory& inventory, const BlockNames& names);
@@ -27,6 +26,9 @@ class Attention {
 
   /// Queries, keys, values and any gates.
   ops::Tensors inputs(const at::Tensor& x, const Signals& signals, const Pass& pass) const;
+  /// The same of all tokens, from this rank's.
+  ops::Tensors gather_inputs(const at::Tensor& own, const Signals& in, Signals& out,
+                             const Pass& pass) const;
 
   const Shape* shape_;
   LayerShape layer_;

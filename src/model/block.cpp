@@ -32,10 +32,15 @@ std::vector<std::string> Block::reads() const {
 }
 
 at::Tensor Block::feed_forward(const at::Tensor& normed, const Pass& pass) const {
-  const auto x = pass.team->gather(normed);
-  auto branch =
-      pass.team->scatter(std::visit([&](const auto& part) { return part(x, pass); }, mlp_));
-  if (const auto* dense = std::get_if<Mlp>(&mlp_)) dense->measure(x, pass);
+  const auto dense = [&](const at::Tensor& x, params::Range tokens) {
+    const Mlp& mlp = std::get<Mlp>(mlp_);
+    mlp.measure(x, pass);
+    return ops::Tensors{mlp(x, pass.on(tokens))};
+  };
+  // Experts take all tokens at once: chunks would shorten products that are short already.
+  const auto* experts = std::get_if<Experts>(&mlp_);
+  auto branch = experts != nullptr ? pass.team->scatter((*experts)(pass.team->gather(normed), pass))
+                                   : pass.team->gather_and_scatter(normed, dense);
   if (pass.sizes != nullptr) pass.sizes->add(ActivationSizes::kMlp, branch);
   return branch;
 }
@@ -51,9 +56,9 @@ at::Tensor Block::backout_sum(const Signals& in, const at::Tensor& output) const
 
 Signals Block::operator()(const Signals& in, const Pass& pass) const {
   Stream stream{in.at(signal::kStream)};
-  const auto normed = pass.team->gather(around_attention_.enter(stream, pass));
-  Signals out = attention_.anchors(normed, pass);
-  around_attention_.leave(stream, attention_(normed, in, pass), pass);
+  Signals out;
+  const auto normed = around_attention_.enter(stream, pass);
+  around_attention_.leave(stream, attention_(normed, in, out, pass), pass);
   const auto branch = feed_forward(around_mlp_.enter(stream, pass), pass);
   around_mlp_.leave(stream, branch, pass);
 

@@ -94,9 +94,11 @@ Signals Decoder::run(const Tokens& tokens, Route route, const Training* training
   std::vector<ops::Angles> angles;
   angles.reserve(shape_.ropes.size());
   for (const Rope& rope : shape_.ropes) angles.push_back(tokens.angles(rope));
-  const Team team(*store_.options().groups.tensor, tokens.count());
+  const auto& options = store_.options();
+  const Team team(*options.groups.tensor, tokens.count(),
+                  options.layout.chunks_of(tokens.count(), /*on_gpu=*/!options.device.is_cpu()));
   Pass pass{.ops = ops_,
-            .type = store_.options().compute_type,
+            .type = options.compute_type,
             .tokens = &tokens,
             .team = &team,
             .angles = angles};

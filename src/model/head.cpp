@@ -47,7 +47,9 @@ at::Tensor Head::logits(const at::Tensor& stream, const Pass& pass) const {
   ops::gemm_into(logits, input(stream, pass), weight_.value.t());
   parallel::Group& group = pass.team->group();
   const auto all =
-      ops::gather_rows(logits.t(), group, parallel::fair_cuts(shape_->vocab, group.size())).t();
+      ops::Transit::gather(logits.t(), group, parallel::fair_cuts(shape_->vocab, group.size()))
+          .arrived()
+          .t();
   return ops::soft_capped(all, shape_->logit_cap).contiguous();
 }
 

@@ -4,6 +4,16 @@
 
 namespace ingot::model {
 
+Pass Pass::on(params::Range some) const {
+  Pass pass = *this;
+  if (some.size < tokens->count()) pass.chunk = some;
+  return pass;
+}
+
+at::Tensor Pass::at_hand(const at::Tensor& all) const {
+  return chunk ? all.narrow(0, chunk->first, chunk->size) : all;
+}
+
 ops::Dropout Pass::dropout(double rate, std::string_view site, int64_t first_column) const {
   if (rate == 0 || row_noise.empty()) return {};
   std::vector<int64_t> seeds;
@@ -13,6 +23,8 @@ ops::Dropout Pass::dropout(double rate, std::string_view site, int64_t first_col
   }
   return {.rate = rate,
           .seeds = tensors::from_values<int64_t>(seeds, tokens->device()),
+          .length = chunk ? tokens->count() / std::ssize(row_noise) : 0,
+          .first_token = chunk ? chunk->first : 0,
           .first_column = first_column};
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -23,8 +24,14 @@ struct Pass {
   ops::Keep mlp_keeps = ops::Keep::kProjections;
   ActivationSizes* sizes = nullptr;
   Balance* balance = nullptr;
-  bool repeats = false;  // a recomputation
-  size_t visit = 0;      // how many blocks have run before this one
+  bool repeats = false;                // a recomputation
+  size_t visit = 0;                    // how many blocks have run before this one
+  std::optional<params::Range> chunk;  // the tokens at hand in a branch, if not all
+
+  /// The pass of the team's work on these tokens.
+  Pass on(params::Range some) const;
+  /// The chunk's rows of what has one for each token.
+  at::Tensor at_hand(const at::Tensor& all) const;
 
   /// Off outside training. `site` tells a block's dropouts apart.
   ops::Dropout dropout(double rate, std::string_view site, int64_t first_column = 0) const;

@@ -9,8 +9,11 @@ namespace ingot::model {
 /// their channels. Inside a branch it has all tokens, and some heads or channels.
 class Team {
  public:
-  Team(parallel::Group& group, int64_t tokens)
-      : group_(&group), cuts_(parallel::fair_cuts(tokens, group.size())) {}
+  /// Work on some neighbouring tokens, in which none depends on another.
+  using Work = std::function<ops::Tensors(const at::Tensor& x, params::Range tokens)>;
+
+  /// `chunks` is the most into which the tokens are cut for such work.
+  Team(parallel::Group& group, int64_t tokens, int64_t chunks = 1);
 
   parallel::Group& group() const { return *group_; }
   /// This member's tokens, which may be none.
@@ -20,15 +23,29 @@ class Team {
 
   at::Tensor own(const at::Tensor& all) const { return all.narrow(0, run().first, run().size); }
   /// Into a branch.
-  at::Tensor gather(const at::Tensor& own) const { return ops::gather_rows(own, *group_, cuts_); }
+  at::Tensor gather(const at::Tensor& own) const;
   /// Out of it: each member has a term of the sum.
-  at::Tensor scatter(const at::Tensor& term) const {
-    return ops::scatter_sum(term, *group_, cuts_);
-  }
+  at::Tensor scatter(const at::Tensor& term) const;
+
+  /// work(gather(own)), scatter(work(all)) and scatter(work(gather(own))). They go a chunk at a
+  /// time, so that in both directions one chunk travels while another is worked on. What is
+  /// scattered is the work's only result.
+  ops::Tensors gather_into(const at::Tensor& own, const Work& work) const;
+  at::Tensor scatter_from(const at::Tensor& all, const Work& work) const;
+  at::Tensor gather_and_scatter(const at::Tensor& own, const Work& work) const;
 
  private:
+  struct Chunk {
+    params::Range tokens;
+    parallel::Cuts cuts;  // among the members
+  };
+
+  std::vector<ops::Transit> start_gathers(const at::Tensor& own) const;
+  at::Tensor scatter_each(const std::function<at::Tensor(size_t chunk)>& term) const;
+
   parallel::Group* group_;
   parallel::Cuts cuts_;
+  std::vector<Chunk> chunks_;
 };
 
 }  // namespace ingot::model

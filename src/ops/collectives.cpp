@@ -29,56 +29,80 @@ at::Tensor own_copy(const at::Tensor& x) {
   return x.variable_data().clone(at::MemoryFormat::Contiguous);
 }
 
-at::Tensor gathered(const at::Tensor& own, Group& group, const Cuts& cuts) {
-  auto all = room_for_rows(own, cuts.back());
-  rows_of(all, cuts, group.rank()).copy_(own.variable_data());
-  group.all_gather(all.view(-1), in_elements(cuts, all)).wait();
-  return all;
-}
-
-at::Tensor scattered(const at::Tensor& share, Group& group, const Cuts& cuts) {
-  const auto sums = own_copy(share);
-  group.reduce_scatter(sums.view(-1), in_elements(cuts, sums)).wait();
-  return rows_of(sums, cuts, group.rank()).clone();
-}
-
 at::Tensor summed(const at::Tensor& share, Group& group) {
   auto sum = own_copy(share);
   group.all_reduce(sum.view(-1), parallel::Reduction::kSum).wait();
   return sum;
 }
 
-/// An op whose backward pass is one more collective.
-at::Tensor with_way_back(const at::Tensor& input, const at::Tensor& output,
-                         std::function<at::Tensor(const at::Tensor&)> back) {
-  const auto backward = [back = std::move(back), shape = output.sizes().vec(),
-                         type = output.scalar_type(),
-                         device = output.device()](const Tensors& grads) {
-    return Tensors{back(grads[0].defined() ? grads[0] : tensors::zeros(shape, type, device))};
-  };
-  return differentiable({input}, {output}, backward)[0];
+at::Tensor grad_or_zeros(const at::Tensor& grad, const at::Tensor& like, int64_t rows) {
+  return grad.defined() ? grad : room_for_rows(like, rows).zero_();
 }
 
 }  // namespace
 
-at::Tensor gather_rows(const at::Tensor& own, Group& group, const Cuts& cuts) {
-  if (group.size() == 1) return own;
-  return with_way_back(own, gathered(own, group, cuts), [&group, cuts](const at::Tensor& grad) {
-    return scattered(grad, group, cuts);
-  });
+/// There and back again: the way back of a gather is a scatter, and the reverse.
+struct Transit::Trip {
+  Group* group;
+  Cuts cuts;
+  bool gathers;
+  at::Tensor all;
+  parallel::Pending pending;
+
+  void set_out(const at::Tensor& rows) {
+    if (gathers) {
+      all = room_for_rows(rows, cuts.back());
+      rows_of(all, cuts, group->rank()).copy_(rows.variable_data());
+      pending = group->all_gather(all.view(-1), in_elements(cuts, all));
+    } else {
+      all = own_copy(rows);
+      pending = group->reduce_scatter(all.view(-1), in_elements(cuts, all));
+    }
+  }
+
+  at::Tensor arrive() {
+    pending.wait();
+    auto rows = std::exchange(all, {});
+    const bool gathered = std::exchange(gathers, !gathers);
+    return gathered ? rows : rows_of(rows, cuts, group->rank()).clone();
+  }
+};
+
+Transit::Transit(const at::Tensor& rows, Group& group, Cuts cuts, bool gathers) : link_(rows) {
+  if (group.size() == 1) return;
+  trip_ = std::make_shared<Trip>(Trip{&group, std::move(cuts), gathers});
+  trip_->set_out(rows);
+  link_ = differentiable({rows}, {room_for_rows(raw(rows), 0)},
+                         [trip = trip_](const Tensors&) { return Tensors{trip->arrive()}; })[0];
 }
 
-at::Tensor scatter_sum(const at::Tensor& share, Group& group, const Cuts& cuts) {
-  if (group.size() == 1) return share;
-  return with_way_back(
-      share, scattered(share, group, cuts),
-      [&group, cuts](const at::Tensor& grad) { return gathered(grad, group, cuts); });
+Transit Transit::gather(const at::Tensor& own, Group& group, Cuts cuts) {
+  return {own, group, std::move(cuts), /*gathers=*/true};
+}
+
+Transit Transit::scatter_sum(const at::Tensor& share, Group& group, Cuts cuts) {
+  return {share, group, std::move(cuts), /*gathers=*/false};
+}
+
+at::Tensor Transit::arrived() && {
+  if (!trip_) return std::move(link_);
+  const auto rows = trip_->arrive();
+  const auto backward = [trip = trip_, none = raw(link_),
+                         count = rows.size(0)](const Tensors& grads) {
+    trip->set_out(grad_or_zeros(grads[0], none, count));
+    return Tensors{none};
+  };
+  return differentiable({link_}, {rows}, backward)[0];
 }
 
 at::Tensor sum_over(const at::Tensor& share, Group& group) {
   if (group.size() == 1) return share;
-  return with_way_back(share, summed(share, group),
-                       [&group](const at::Tensor& grad) { return summed(grad, group); });
+  const auto backward = [&group, shape = share.sizes().vec(), type = share.scalar_type(),
+                         device = share.device()](const Tensors& grads) {
+    return Tensors{
+        summed(grads[0].defined() ? grads[0] : tensors::zeros(shape, type, device), group)};
+  };
+  return differentiable({share}, {summed(share, group)}, backward)[0];
 }
 
 Shuffle::Shuffle(Tensors tensors, Group& group, Cuts sent, Cuts received)
@@ -116,8 +140,7 @@ Tensors Shuffle::arrived() && {
   }
   const auto backward = [empty, group = group_, sent = sent_, received = received_](Tensors grads) {
     for (size_t index = 0; index < grads.size(); ++index) {
-      if (!grads[index].defined())
-        grads[index] = room_for_rows(empty[index], received.back()).zero_();
+      grads[index] = grad_or_zeros(grads[index], empty[index], received.back());
     }
     return Shuffle(std::move(grads), *group, received, sent).arrived();
   };

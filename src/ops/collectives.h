@@ -9,10 +9,26 @@
 // is their sum. So whatever they compute alike from it needs no care, its weights included.
 namespace ingot::ops {
 
-/// From each member's rows to all of them. `cuts` are of rows.
-at::Tensor gather_rows(const at::Tensor& own, parallel::Group& group, const parallel::Cuts& cuts);
-/// From each member's share of all rows to the sum of its own.
-at::Tensor scatter_sum(const at::Tensor& share, parallel::Group& group, const parallel::Cuts& cuts);
+/// Rows on their way among the members, until `arrived`. Backwards their gradient sets out where
+/// they arrived, and is waited for where they set out: work in between hides both.
+class Transit {
+ public:
+  /// From each member's rows to all of them. `cuts` are of rows.
+  static Transit gather(const at::Tensor& own, parallel::Group& group, parallel::Cuts cuts);
+  /// From each member's share of all rows to the sum of its own.
+  static Transit scatter_sum(const at::Tensor& share, parallel::Group& group, parallel::Cuts cuts);
+
+  at::Tensor arrived() &&;
+
+ private:
+  struct Trip;
+
+  Transit(const at::Tensor& rows, parallel::Group& group, parallel::Cuts cuts, bool gathers);
+
+  std::shared_ptr<Trip> trip_;  // null in a group of one
+  at::Tensor link_;             // joins the two ends in the graph; in a group of one, the rows
+};
+
 /// From each member's share to the sum.
 at::Tensor sum_over(const at::Tensor& share, parallel::Group& group);
 

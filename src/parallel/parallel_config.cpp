@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "base/error.h"
@@ -11,6 +12,8 @@
 
 namespace ingot::parallel {
 namespace {
+
+constexpr int64_t kMostChunks = 64;
 
 [[noreturn]] void refuse_ranks(const ParallelConfig& keys, int64_t ranks) {
   const auto spelled = [](const config::Auto<int64_t>& degree) {
@@ -71,6 +74,12 @@ void ParallelConfig::describe(config::Keys& key) {
   degree("expert", expert,
          "Ranks, of those that replicate and shard, that share out the experts and send each other "
          "tokens.");
+  key("tensor_chunks", tensor_chunks,
+      "Chunks of a pass's tokens, of which a tensor group sends one while it multiplies another. "
+      "auto is 1 on a CPU, and on a GPU up to 4 of at least 2048 tokens.")
+      .at_least(1)
+      .at_most(kMostChunks)
+      .incidental();
   key("reshard", reshard,
       "Free a block's gathered weights after each use. false keeps them all until the update, and "
       "gathers once a step.")
@@ -113,10 +122,19 @@ Mesh ParallelConfig::mesh(int64_t ranks) const {
   return mesh;
 }
 
+int64_t ParallelConfig::chunks_of(int64_t tokens, bool on_gpu) const {
+  constexpr int64_t kShortestChunk = 2048;  // a shorter product leaves much of a GPU idle
+  constexpr int64_t kUsualChunks = 4;
+  // On a CPU the copying takes the cores that would multiply meanwhile.
+  return tensor_chunks.value_or(
+      on_gpu ? std::clamp<int64_t>(tokens / kShortestChunk, 1, kUsualChunks) : 1);
+}
+
 void ParallelConfig::warn_of_idle_keys(const Mesh& mesh) const {
   config::ChangedKeys changed{config::changed_keys(*this), "parallel."};
   changed.warn_if(mesh.shard == 1 && !offload, {"reshard", "reduce"},
                   "nothing is sharded or offloaded");
+  changed.warn_if(mesh.tensor == 1, {"tensor_chunks"}, "parallel.tensor is 1");
   changed.warn_if(mesh.ranks() == 1, {"preflight"}, "there is one rank");
 }
 

@@ -16,6 +16,7 @@ struct ParallelConfig {
   config::Auto<int64_t> shard = 1;
   int64_t tensor = 1;
   int64_t expert = 1;
+  config::Auto<int64_t> tensor_chunks;
   bool reshard = true;
   Reduce reduce = Reduce::kStep;
   bool offload = false;
@@ -29,6 +30,8 @@ struct ParallelConfig {
   /// An InputError, with the arithmetic, unless the keys fit that many ranks. Whether they fit a
   /// model is for model/layout.h to say.
   Mesh mesh(int64_t ranks) const;
+  /// Into how many chunks a tensor group cuts a pass of that many tokens.
+  int64_t chunks_of(int64_t tokens, bool on_gpu) const;
   void warn_of_idle_keys(const Mesh& mesh) const;
 };
 

@@ -13,7 +13,7 @@ CASES = {case.name: case for case in Case.all_in(REFERENCE / "cases")}
 TENSOR = ["--ranks", "2", "parallel.tensor=2"]
 EXPERT = ["--ranks", "2", "parallel.expert=2"]
 SHARDED = ["--ranks", "4", "parallel.tensor=2", "parallel.shard=2"]
-BALANCE = ("experts/max_violation", "experts/cv_max", "router_aux_loss")
+BALANCE = ("experts/max_violation", "experts/cv_max", "experts/cumulative/cv", "router_aux_loss")
 SPARSE = "model={arch: glm4_moe, num_attention_heads: 4, router_aux_loss_coef: 0.1}"
 
 
@@ -32,6 +32,8 @@ def command(book):
         ("muon-ns-recurrent", SHARDED),
         ("moe-deepseek-v3", SHARDED),
         ("arch-gpt2-document", TENSOR),
+        ("arch-gpt2-document", [*TENSOR, "parallel.tensor_chunks=3"]),
+        ("muon-ns-recurrent", [*SHARDED, "parallel.tensor_chunks=4"]),
         ("moe-qwen3", EXPERT),
     ],
 )
@@ -50,7 +52,7 @@ def test_lora_on_packed_chats_logs_and_saves_what_one_rank_does():
     command += [f"eval.tasks={{hellaswag: {choices}, sums: {{path: sums.jsonl, max_tokens: 4}}}}"]
     command += ["eval.at_start=false"]
     ingot(*command, "out=one")
-    ingot(*command, "out=run", *SHARDED, "parallel.expert=2")
+    ingot(*command, "out=run", *SHARDED, "parallel.expert=2", "parallel.tensor_chunks=3")
     want = metrics("one")[-1]
     keys = [key for key in want if key.startswith(("act/", "experts/", "padding/", "weight_rms/"))]
     assert {key.split("/")[0] for key in keys} == {"act", "experts", "padding", "weight_rms"}
@@ -69,6 +71,25 @@ def test_a_run_goes_from_a_tensor_group_to_an_expert_group_to_one_rank(command):
     assert metrics("run", "ranks") == [2] * 8 + [1] * 4
     keys = ("loss", "grad_norm", "valid_loss", "tokens", "act/attention", "act/mlp", *BALANCE)
     assert_same_run("run", "unbroken", keys)
+
+
+def test_cumulative_balance_and_the_biases_histograms_are_logged(command):
+    ingot(*command, "out=run", "log.tensor_stats=6")
+    stepwise, summed = metrics("run", "experts/cv"), metrics("run", "experts/cumulative/cv")
+    assert summed[0] == stepwise[0]
+    assert summed[-1] != stepwise[-1]
+    manifest = json.loads(Path("run/checkpoints/step-12/manifest.json").read_text())
+    config = json.loads(Path("run/model/config.json").read_text())
+    sparse = config["num_hidden_layers"] - config["first_k_dense_replace"]
+    choices = manifest["tokens"] * config["num_experts_per_tok"] * sparse
+    assert sum(manifest["expert_choices"]) == choices
+    lines = map(json.loads, Path("run/tensor_stats.jsonl").read_text().splitlines())
+    biases = [line for line in lines if line["name"].endswith("e_score_correction_bias")]
+    assert len(biases) == 2 * sparse
+    for line in biases:
+        assert sum(line["weight"]["histogram"]) == config["n_routed_experts"]
+        assert line["weight"]["min"] < 0 < line["weight"]["max"]
+        assert line["grad"]["norm"] == 0
 
 
 def test_the_same_layout_resumes_to_the_bit_and_exports_as_it_saves(command):

@@ -92,7 +92,7 @@ inline const std::map<std::string, parallel::Mesh> kMeshLevels{
 
 inline const std::map<std::string, parallel::ParallelConfig> kHabitLevels{
     {"usual", {}},
-    {"micro", {.reduce = parallel::Reduce::kMicro}},
+    {"micro", {.tensor_chunks = 3, .reduce = parallel::Reduce::kMicro}},
     {"gathered", {.reshard = false}},
     {"offload", {.reduce = parallel::Reduce::kMicro, .offload = true}},
 };
@@ -180,6 +180,23 @@ inline std::set<LevelPair> wanted_pairs() {
 
 inline std::vector<Levels> layout_cases() {
   return covering(LayoutCase::sizes(), wanted_pairs(), Random(1, "layouts"), pairs_shown_by);
+}
+
+/// Each model in chunks that cut rows and members' runs apart, in fp32 and on each set of kernels.
+inline std::vector<Levels> chunked_cases() {
+  const auto level = [](const auto& table, const std::string& name) {
+    return static_cast<size_t>(std::distance(table.begin(), table.find(name)));
+  };
+  std::vector<Levels> cases;
+  for (size_t model = 0; model < model_levels().size(); ++model) {
+    for (size_t kernels = 0; kernels < kKernelLevels.size(); ++kernels) {
+      cases.push_back({model, level(kOptimizerLevels, "adamw"),
+                       level(kMeshLevels, kernels == 1 ? "t4" : "t2"), level(kHabitLevels, "micro"),
+                       (model + kernels) % kRecomputeLevels.size(), level(kPrecisionLevels, "fp32"),
+                       kernels});
+    }
+  }
+  return cases;
 }
 
 }  // namespace ingot::test

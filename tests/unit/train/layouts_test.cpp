@@ -221,6 +221,8 @@ class Layouts : public testing::TestWithParam<Levels> {
 
 INSTANTIATE_TEST_SUITE_P(, Layouts, testing::ValuesIn(layout_cases()),
                          [](const auto& info) { return LayoutCase(info.param).name; });
+INSTANTIATE_TEST_SUITE_P(Chunked, Layouts, testing::ValuesIn(chunked_cases()),
+                         [](const auto& info) { return LayoutCase(info.param).name; });
 
 TEST_P(Layouts, EqualOneRankWithinRounding) {
   run_on_mesh();
