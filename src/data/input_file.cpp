@@ -57,6 +57,10 @@ hub::Lease InputFile::fetch(const std::stop_token& stop) const {
   return lease;
 }
 
+bool InputFile::comes_in_parts() const {
+  return !is_here() && download_->remote.serves_parts(download_->file);
+}
+
 hub::Lease InputFile::fetch_part(hub::ByteRange part, const std::stop_token& stop) const {
   auto lease = download_->remote.fetch_part(download_->file, part, stop);
   if (!lease) throw Interrupted();

@@ -32,6 +32,8 @@ class InputFile {
 
   /// The file on this machine, downloaded if need be. Throws Interrupted on a request to stop.
   hub::Lease fetch(const std::stop_token& stop = {}) const;
+  /// Whether it has yet to be downloaded, and may be a part at a time.
+  bool comes_in_parts() const;
   /// Of a remote file: a file of just that part, or else the whole one.
   hub::Lease fetch_part(hub::ByteRange part, const std::stop_token& stop) const;
 

@@ -62,6 +62,10 @@ Cache::Cache(fs::path folder, int64_t limit_bytes) : state_(std::make_shared<Sta
 
 const fs::path& Cache::folder() const { return state_->folder; }
 
+bool Cache::keeps(int64_t bytes) const {
+  return bytes <= state_->limit / 2 && PinnedEntry::pin(folder(), "", PinnedEntry::Mode::kWrite);
+}
+
 Lease Cache::find(std::string_view key) const {
   const auto entry = PinnedEntry::pin(folder(), key, PinnedEntry::Mode::kRead);
   return entry && entry->verify() ? lease_of(entry) : nullptr;

@@ -33,6 +33,9 @@ class Cache {
 
   const fs::path& folder() const;
 
+  /// Whether entries can be added, and that many bytes of them stay while others come and go.
+  bool keeps(int64_t bytes) const;
+
   /// Null if there is no such entry. `key` is any text that says what made it; only a hash of it
   /// reaches the disk.
   Lease find(std::string_view key) const;

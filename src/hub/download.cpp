@@ -137,7 +137,9 @@ class Transfer {
     const bool resized = file_.size > 0 && response.size >= 0 && response.size != file_.size;
     const bool retagged =
         !file_.etag.empty() && !response.etag.empty() && response.etag != file_.etag;
-    if (resized || retagged) refuse_changed();
+    const bool redated = is_part() && file_.etag.empty() && !file_.modified.empty() &&
+                         !response.modified.empty() && response.modified != file_.modified;
+    if (resized || retagged || redated) refuse_changed();
     // A server without ranges sends the whole file.
     if (is_part() && response.first_byte == 0 && range_.first + bytes_ > 0) throw NoRanges();
     if (response.first_byte == range_.first + bytes_) return;

@@ -97,6 +97,11 @@ Lease Remote::fetch(const RemoteFile& file, const std::stop_token& stop) const {
   return download(file, downloads_, *retries_, stop);
 }
 
+bool Remote::serves_parts(const RemoteFile& file) const {
+  // A signed URL expires, and a resume may lack any credentials.
+  return !lacks_credentials(redacted(file.url)) && downloads_.keeps(file.size);
+}
+
 Lease Remote::fetch_part(const RemoteFile& file, ByteRange part,
                          const std::stop_token& stop) const {
   if (auto whole = downloads_.find(cache_key(file))) return whole;

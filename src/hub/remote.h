@@ -29,7 +29,9 @@ class Remote {
   bool has(const RemoteFile& file) const;
   /// Downloads the file unless it is cached. A request to stop ends it soon, with null.
   Lease fetch(const RemoteFile& file, const std::stop_token& stop = {}) const;
-  /// The same for a part. It gives the whole file if that is cached, or the server has no ranges.
+  /// Whether parts of it can be had at any later time, and need to come only once.
+  bool serves_parts(const RemoteFile& file) const;
+  /// `fetch` for a part. It gives the whole file if that is cached, or the server has no ranges.
   Lease fetch_part(const RemoteFile& file, ByteRange part, const std::stop_token& stop = {}) const;
 
   static bool offline();

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from harness import SMALL, ingot, refusal, weights
-from mock_hub import as_is, cut, status
+from mock_hub import Reply, as_is, cut, status
 
 STREAM = [*SMALL, "data={stream: true, window_bytes: 4096, shuffle_rows: 64}"]
 REMOTE = "data.train=hf://datasets/acme/corpus/*.parquet"
@@ -105,10 +105,47 @@ def test_a_server_without_ranges_sends_the_file_once(hub, content):
     assert ranges(hub)[1:] == [None]
 
 
-def test_tiny_row_groups_come_in_one_request(hub):
-    hub.push("datasets", "acme/corpus", {"a.parquet": parquet("a.parquet", group_rows=2)})
-    assert_trains_as_on_whole_files(hub, "data.window_bytes=16384")
+@pytest.mark.parametrize(
+    ("group_rows", "setting"),
+    [(2, "data.window_bytes=16384"), (6000, "data.window_bytes=4096"), (40, "data.cache_gb=0.004")],
+)
+def test_tiny_or_huge_row_groups_or_a_small_cache_take_one_request(hub, group_rows, setting):
+    hub.push("datasets", "acme/corpus", {"a.parquet": parquet("a.parquet", group_rows=group_rows)})
+    assert_trains_as_on_whole_files(hub, setting)
     assert ranges(hub).count(None) == 1
+
+
+def test_a_cache_that_cannot_be_written_takes_no_parts(hub, content, monkeypatch):
+    Path("file").touch()
+    monkeypatch.setenv("INGOT_CACHE", "file/cache")
+    ingot("train", *STREAM, REMOTE, "out=run")
+    assert set(ranges(hub)) == {None}
+
+
+def test_a_signed_url_is_downloaded_before_it_can_expire(hub, content):
+    url = hub.cdn.serve("/signed.parquet", content)
+    ingot("train", *STREAM, f"data.train={url}?signature=secret", "out=run")
+    assert ranges(hub) == ["bytes=0-65535", None]
+
+
+def test_damaged_parts_give_way_to_the_whole_file(hub, content):
+    def zeroed(reply):
+        is_chunk = reply.status == 206 and len(reply.body) < 10000
+        return Reply(206, bytes(len(reply.body)), reply.headers) if is_chunk else reply
+
+    hub.cdn.fail("a.parquet", *[zeroed] * 20)
+    assert_trains_as_on_whole_files(hub)
+    assert ranges(hub).count(None) == 1
+
+
+def test_a_file_that_gets_a_new_date_is_not_read_by_its_old_footer(hub, content):
+    def dated(day):
+        date = {"Last-Modified": f"0{day} Jan 2024 00:00:00 GMT"}
+        return lambda _: Reply(200, content, date)
+
+    url = hub.cdn.serve("/dated.parquet", content)
+    hub.cdn.fail("dated.parquet", dated(1), dated(2))
+    assert "has changed" in refusal("train", *STREAM, f"data.train={url}", "out=run")
 
 
 def test_a_file_that_is_cut_short_is_named(hub, content):

@@ -26,6 +26,8 @@ namespace {
 constexpr int64_t kBatchRows = 64;
 /// Where a row is reached only through those before it, a group may have this many windows.
 constexpr int64_t kMostWindowsPassed = 32;
+/// A download of up to this many windows is soon over.
+constexpr int64_t kMostWindowsAtOnce = 32;
 
 /// Gives one column of a row group, kBatchRows rows at a time, or null after the last.
 using Batches = std::function<std::shared_ptr<arrow::Array>()>;
@@ -80,7 +82,13 @@ class ParquetFile final : public TableFile {
     open(remote_);
   }
 
-  int64_t groups_per_window() const { return metadata_->num_row_groups() / window_count(); }
+  /// Tiny groups would be many requests, and a huge one is better downloaded a file ahead.
+  bool has_handy_groups() const {
+    constexpr int64_t kMostGroupsPerWindow = 16;
+    const int64_t groups = metadata_->num_row_groups();
+    return groups <= kMostGroupsPerWindow * window_count() &&
+           window_count() <= kMostWindowsAtOnce * groups;
+  }
 
  private:
   void open(std::shared_ptr<arrow::io::RandomAccessFile> bytes) {
@@ -167,8 +175,18 @@ class ParquetFile final : public TableFile {
     return metadata_->RowGroup(static_cast<int>(group))->num_rows();
   }
 
-  /// Goes on from the batch in hand if that is the same or the one before.
   arrow::ArrayVector rows(size_t group, int64_t first, int64_t most) override {
+    try {
+      return decode(group, first, most);
+    } catch (const parquet::ParquetException&) {
+      if (!remote_ || !remote_->take_whole()) throw;  // a part may have been damaged on its way
+    }
+    batch_.clear();
+    return decode(group, first, most);
+  }
+
+  /// Goes on from the batch in hand if that is the same or the one before.
+  arrow::ArrayVector decode(size_t group, int64_t first, int64_t most) {
     const int64_t start = first - first % kBatchRows;
     if (batch_.empty() || group != group_ || (start != start_ && start != start_ + kBatchRows)) {
       batch_.clear();
@@ -228,16 +246,13 @@ std::unique_ptr<RecordFile> open_parquet(const fs::path& path, const std::string
 
 std::unique_ptr<RecordFile> open_by_row_group(const InputFile& file, const ReadOptions& options,
                                               const std::stop_token& stop) {
-  // A smaller file, or one of smaller groups, comes sooner in one request than in many.
-  constexpr int64_t kMostWindowsAtOnce = 32;
-  constexpr int64_t kMostGroupsPerWindow = 16;
   if (!lower_case(file.name()).ends_with(".parquet") ||
-      file.size() <= kMostWindowsAtOnce * options.window_bytes || file.is_here()) {
+      file.size() <= kMostWindowsAtOnce * options.window_bytes || !file.comes_in_parts()) {
     return nullptr;
   }
   try {
     auto parquet = std::make_unique<ParquetFile>(file, options, stop);
-    if (parquet->groups_per_window() > kMostGroupsPerWindow) return nullptr;
+    if (!parquet->has_handy_groups()) return nullptr;
     return parquet;
   } catch (const parquet::ParquetException&) {
     return nullptr;  // the whole file shows what is wrong, or that it is only packed

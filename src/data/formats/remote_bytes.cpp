@@ -37,6 +37,19 @@ void RemoteBytes::expect(hub::ByteRange part) {
   downloads_.submit([this, part] { file_.fetch_part(part, closing_.get_token()); });
 }
 
+std::shared_ptr<RemoteBytes::Mapping> RemoteBytes::map(const hub::Lease& lease) {
+  auto mapping = std::make_shared<Mapping>(lease, std::make_unique<MappedFile>(*lease));
+  std::erase_if(mappings_, [](const auto& old) { return old.expired(); });
+  mappings_.push_back(mapping);
+  return mapping;
+}
+
+bool RemoteBytes::take_whole() {
+  if (whole_) return false;
+  whole_ = map(file_.fetch(stop_));
+  return true;
+}
+
 void RemoteBytes::release() {
   for (const auto& mapping : mappings_) {
     if (const auto alive = mapping.lock()) alive->release();
@@ -47,10 +60,7 @@ arrow::Result<std::shared_ptr<arrow::Buffer>> RemoteBytes::ReadAt(int64_t first,
   if (size == 0) return std::make_shared<arrow::Buffer>(std::string_view());
   if (!holds({first, size})) return arrow::Status::IOError("a part lies outside the file");
   if (!whole_) {
-    const auto lease = file_.fetch_part({first, size}, stop_);
-    auto mapping = std::make_shared<Mapping>(lease, std::make_unique<MappedFile>(*lease));
-    std::erase_if(mappings_, [](const auto& old) { return old.expired(); });
-    mappings_.push_back(mapping);
+    auto mapping = map(file_.fetch_part({first, size}, stop_));
     if (mapping->size() != file_.size()) return mapping;
     whole_ = std::move(mapping);
   }

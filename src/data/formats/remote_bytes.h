@@ -21,6 +21,8 @@ class RemoteBytes final : public arrow::io::RandomAccessFile {
 
   /// Starts to download exactly what a later read will ask for. A failure is left for that read.
   void expect(hub::ByteRange part);
+  /// Downloads the whole file, whose hash is checked, for all later reads. False if it has it.
+  bool take_whole();
   /// Lets the system take back the pages that were read.
   void release();
 
@@ -44,6 +46,7 @@ class RemoteBytes final : public arrow::io::RandomAccessFile {
   class Mapping;
 
   static arrow::Status has_no_position();
+  std::shared_ptr<Mapping> map(const hub::Lease& lease);
   bool holds(hub::ByteRange part) const;
 
   InputFile file_;
