@@ -25,7 +25,9 @@ std::vector<std::string> ending_in(const Snapshot& snapshot, std::string_view su
 /// Those of the best form that the repository has; none if it has no tokenizer.
 std::vector<std::string> tokenizer_definition(const Snapshot& snapshot) {
   if (snapshot.lists("tokenizer.json")) return {"tokenizer.json"};
-  if (snapshot.lists("tokenizer.model")) return {"tokenizer.model", "added_tokens.json"};
+  for (const char* name : {"tokenizer.model", "spiece.model"}) {
+    if (snapshot.lists(name)) return {name, "added_tokens.json"};
+  }
   if (snapshot.lists("vocab.json")) return {"vocab.json", "merges.txt", "added_tokens.json"};
   return {};
 }

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BINARY, REFERENCE, TINY_LLAMA, TOKENS, ingot, refusal, weights
+from harness import BINARY, REFERENCE, TINY_LLAMA, TOKENS, ingot, refusal, shared, weights
 from mock_hub import corrupt, cut
 from safetensors.numpy import load_file, save
 
@@ -357,3 +357,11 @@ def test_a_mistyped_folder_is_not_taken_for_a_hub_model(hub):
     assert "did you mean runs/example?" in refusal("generate", "runs/exmaple", "--prompt", "a")
     assert not hub.requests
     assert "no such file or folder" in refusal("generate", "rnus/example", "--prompt", "a")
+
+
+@pytest.mark.parametrize("name", ["tokenizer.model", "spiece.model"])
+def test_a_sentencepiece_file_is_found_under_either_name(hub, name):
+    content = shared("data/tokenizers/tinyllama/tokenizer.model").read_bytes()
+    hub.push("models", MODEL, {name: content})
+    plan = json.loads(ingot("plan", f"tokenizer={MODEL}", "--json").stdout)
+    assert plan["config"]["model"]["vocab_size"] == 32000
