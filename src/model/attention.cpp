@@ -128,7 +128,7 @@ ops::Tensors Attention::gather_inputs(const at::Tensor& own, const Signals& in, 
     if (!internal_anchor_.paths.empty() && shape_->anchor.value().mixed.at(path))
       anchors.push_back(path);
   }
-  auto parts = pass.team->gather_into(own, [&](const at::Tensor& x, params::Range tokens) {
+  auto parts = pass.team->gather_into(own, [&](const at::Tensor& x, Team::Runs tokens) {
     const Pass chunk = pass.on(tokens);
     const auto by_path = anchors.empty() ? ops::Tensors() : project(x, internal_anchor_, chunk);
     auto results = inputs(x, in, chunk);
@@ -156,10 +156,9 @@ at::Tensor Attention::operator()(const at::Tensor& own, const Signals& in, Signa
                           layer_.window, pass.visit);
   if (latent_) mixed = latent_->trimmed(mixed);
   if (options.gate) mixed = pass.ops->activate(parts[kGate], mixed, ops::Activation::kSigmoid);
-  const auto branch =
-      pass.team->scatter_from(mixed, [&](const at::Tensor& x, params::Range tokens) {
-        return ops::Tensors{out_(x, pass.on(tokens))};
-      });
+  const auto branch = pass.team->scatter_from(
+      mixed,
+      [&](const at::Tensor& x, Team::Runs /*tokens*/) { return ops::Tensors{out_(x, pass)}; });
   if (pass.sizes != nullptr) pass.sizes->add(ActivationSizes::kAttention, branch);
   return out_norm_ ? pass.normed(branch, *out_norm_) : branch;
 }

@@ -37,8 +37,10 @@ int64_t attention_bytes(const Shape& shape, const PassSize& pass) {
     shaped += is_shaped ? shape.width_of(path) : 0;
   }
   const int64_t outputs = (options.gate ? 2 : 1) * shape.width_of(kQuery);
+  // Shaping keeps the chunks' projections, of which the other paths are then copies.
+  const int64_t copied = pass.chunked && shaped > 0 ? projected - shaped : 0;
   // Autograd keeps each step of the shaping, in fp32.
-  return pass.element_bytes * (projected + shaped + outputs) +
+  return pass.element_bytes * (projected + shaped + copied + outputs) +
          (pass.portable ? 4 * kWide * shaped : 0) +
          (options.out_norm ? stream_bytes(shape, pass) : 0);
 }
@@ -86,6 +88,8 @@ double usage(const Shape& shape, const params::ParameterSpec& spec) {
 }
 
 }  // namespace
+
+bool takes_chunks(const Shape& shape) { return !shape.lora || shape.lora->dropout == 0; }
 
 TokenFlops PassFlops::total(double iterations, double graded_iterations) const {
   const auto sum = [&](double TokenFlops::* part) {

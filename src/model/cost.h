@@ -39,6 +39,9 @@ int64_t active_parameters(const Shape& shape, const std::vector<params::UnitSpec
 /// For each unit, whether it runs in every iteration of a recurrent model.
 std::vector<bool> looped_units(const Shape& shape);
 
+/// Whether a tensor group may take its tokens in chunks. An adapter's dropout needs them in order.
+bool takes_chunks(const Shape& shape);
+
 struct PassSize {
   int64_t tokens;
   int64_t loss_chunk;
@@ -48,6 +51,7 @@ struct PassSize {
   int64_t graded_iterations = 1;  // at most
   parallel::Mesh mesh;
   bool sheds_normed = false;  // as `ops::shed_until_backward` does
+  bool chunked = false;       // by its tensor group
 };
 
 /// The most that one forward and backward pass holds on a rank, parameters aside, if the

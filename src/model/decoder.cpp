@@ -1,12 +1,11 @@
 #include "model/decoder.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <numeric>
+#include <stdexcept>
 
-#include "base/error.h"
 #include "model/balance.h"
+#include "model/cost.h"
 #include "model/network.h"
 #include "model/signals.h"
 #include "params/tensors.h"
@@ -49,13 +48,6 @@ Counted counted_in(std::span<const Ending> endings, const Tokens& tokens) {
   return counted;
 }
 
-void require_positions(const Tokens& tokens, int64_t rows) {
-  if (std::ranges::max(tokens.positions()) < rows) return;
-  throw InputError({.key = "eval.seq_len",
-                    .cause = fmt::format("the model's table of positions ends at {}", rows),
-                    .fix = "give at most that"});
-}
-
 }  // namespace
 
 std::vector<params::UnitSpec> Decoder::parameters(const Shape& shape) {
@@ -90,13 +82,16 @@ void Decoder::set_window(Window window, std::vector<Rope> ropes) {
 
 Signals Decoder::run(const Tokens& tokens, Route route, const Training* training,
                      bool backward) const {
-  if (shape_.has_position_table()) require_positions(tokens, shape_.context);
+  if (shape_.has_position_table() && std::ranges::max(tokens.positions()) >= shape_.context)
+    throw std::logic_error("a sequence has passed the end of the table of positions");
   std::vector<ops::Angles> angles;
   angles.reserve(shape_.ropes.size());
   for (const Rope& rope : shape_.ropes) angles.push_back(tokens.angles(rope));
   const auto& options = store_.options();
   const Team team(*options.groups.tensor, tokens.count(),
-                  options.layout.chunks_of(tokens.count(), /*on_gpu=*/!options.device.is_cpu()));
+                  takes_chunks(shape_) ? options.layout.chunks_of(
+                                             tokens.count(), /*on_gpu=*/!options.device.is_cpu())
+                                       : 1);
   Pass pass{.ops = ops_,
             .type = options.compute_type,
             .tokens = &tokens,

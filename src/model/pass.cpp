@@ -1,17 +1,22 @@
 #include "model/pass.h"
 
+#include <ATen/ops/cat.h>
+
 #include "params/tensors.h"
 
 namespace ingot::model {
 
-Pass Pass::on(params::Range some) const {
+Pass Pass::on(Team::Runs some) const {
   Pass pass = *this;
-  if (some.size < tokens->count()) pass.chunk = some;
+  pass.chunk = some;
   return pass;
 }
 
 at::Tensor Pass::at_hand(const at::Tensor& all) const {
-  return chunk ? all.narrow(0, chunk->first, chunk->size) : all;
+  if (chunk.empty()) return all;
+  ops::Tensors runs;
+  for (const params::Range& run : chunk) runs.push_back(all.narrow(0, run.first, run.size));
+  return at::cat(runs);
 }
 
 ops::Dropout Pass::dropout(double rate, std::string_view site, int64_t first_column) const {
@@ -23,8 +28,6 @@ ops::Dropout Pass::dropout(double rate, std::string_view site, int64_t first_col
   }
   return {.rate = rate,
           .seeds = tensors::from_values<int64_t>(seeds, tokens->device()),
-          .length = chunk ? tokens->count() / std::ssize(row_noise) : 0,
-          .first_token = chunk ? chunk->first : 0,
           .first_column = first_column};
 }
 

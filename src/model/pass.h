@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -24,12 +23,12 @@ struct Pass {
   ops::Keep mlp_keeps = ops::Keep::kProjections;
   ActivationSizes* sizes = nullptr;
   Balance* balance = nullptr;
-  bool repeats = false;                // a recomputation
-  size_t visit = 0;                    // how many blocks have run before this one
-  std::optional<params::Range> chunk;  // the tokens at hand in a branch, if not all
+  bool repeats = false;  // a recomputation
+  size_t visit = 0;      // how many blocks have run before this one
+  Team::Runs chunk;      // the tokens at hand in a branch, if not all
 
   /// The pass of the team's work on these tokens.
-  Pass on(params::Range some) const;
+  Pass on(Team::Runs some) const;
   /// The chunk's rows of what has one for each token.
   at::Tensor at_hand(const at::Tensor& all) const;
 

@@ -19,12 +19,33 @@ at::Tensor join_tokens(const ops::Tensors& parts) {
 
 Team::Team(parallel::Group& group, int64_t tokens, int64_t chunks)
     : group_(&group), cuts_(parallel::fair_cuts(tokens, group.size())) {
-  const int64_t count = group.size() == 1 ? 1 : std::max<int64_t>(std::min(chunks, tokens), 1);
-  const parallel::Cuts ends = parallel::fair_cuts(tokens, count);
-  for (int64_t chunk = 0; chunk < count; ++chunk) {
-    const int64_t size = ends[chunk + 1] - ends[chunk];
-    chunks_.push_back({{ends[chunk], size}, parallel::cuts_within(cuts_, ends[chunk], size)});
+  const int64_t count = group.size() == 1 ? 1 : std::min(chunks, tokens / group.size());
+  chunks_.resize(std::max<int64_t>(count, 1));
+  for (int64_t member = 0; member < group.size(); ++member) {
+    const auto ends = parallel::fair_cuts(cuts_[member + 1] - cuts_[member], std::ssize(chunks_));
+    for (size_t index = 0; index < chunks_.size(); ++index) {
+      Chunk& chunk = chunks_[index];
+      chunk.runs.push_back({cuts_[member] + ends[index], ends[index + 1] - ends[index]});
+      chunk.cuts.push_back(chunk.cuts.back() + chunk.runs.back().size);
+    }
   }
+}
+
+Team::Runs Team::runs_of(size_t chunk) const {
+  return chunks_.size() == 1 ? Runs() : Runs(chunks_[chunk].runs);
+}
+
+at::Tensor Team::interleave(const ops::Tensors& chunks) const {
+  if (chunks.size() == 1) return chunks.front();
+  ops::Tensors runs(chunks.size() * group_->size());
+  for (size_t chunk = 0; chunk < chunks.size(); ++chunk) {
+    std::vector<int64_t> sizes;
+    for (const params::Range& run : chunks_[chunk].runs) sizes.push_back(run.size);
+    const auto by_member = chunks[chunk].split_with_sizes(sizes);
+    for (size_t member = 0; member < sizes.size(); ++member)
+      runs[member * chunks.size() + chunk] = by_member[member];
+  }
+  return at::cat(runs);
 }
 
 at::Tensor Team::gather(const at::Tensor& own) const {
@@ -38,8 +59,7 @@ at::Tensor Team::scatter(const at::Tensor& term) const {
 std::vector<ops::Transit> Team::start_gathers(const at::Tensor& own) const {
   std::vector<int64_t> sizes;
   sizes.reserve(chunks_.size());
-  for (const Chunk& chunk : chunks_)
-    sizes.push_back(chunk.cuts[group_->rank() + 1] - chunk.cuts[group_->rank()]);
+  for (const Chunk& chunk : chunks_) sizes.push_back(chunk.runs[group_->rank()].size);
   std::vector<ops::Transit> gathers;
   for (const at::Tensor& part : split_tokens(own, sizes))
     gathers.push_back(ops::Transit::gather(part, *group_, chunks_[gathers.size()].cuts));
@@ -60,28 +80,34 @@ ops::Tensors Team::gather_into(const at::Tensor& own, const Work& work) const {
   auto gathers = start_gathers(own);
   std::vector<ops::Tensors> parts;  // of each result
   for (size_t chunk = 0; chunk < chunks_.size(); ++chunk) {
-    const auto results = work(std::move(gathers[chunk]).arrived(), chunks_[chunk].tokens);
+    const auto results = work(std::move(gathers[chunk]).arrived(), runs_of(chunk));
     parts.resize(results.size());
     for (size_t index = 0; index < results.size(); ++index) parts[index].push_back(results[index]);
   }
   ops::Tensors wholes;
-  for (const ops::Tensors& of_result : parts) wholes.push_back(join_tokens(of_result));
+  for (const ops::Tensors& of_result : parts) wholes.push_back(interleave(of_result));
   return wholes;
 }
 
 at::Tensor Team::scatter_from(const at::Tensor& all, const Work& work) const {
+  if (chunks_.size() == 1) return scatter(work(all, {}).at(0));
   std::vector<int64_t> sizes;
-  sizes.reserve(chunks_.size());
-  for (const Chunk& chunk : chunks_) sizes.push_back(chunk.tokens.size);
-  const auto parts = split_tokens(all, sizes);
-  return scatter_each(
-      [&](size_t chunk) { return work(parts[chunk], chunks_[chunk].tokens).at(0); });
+  for (int64_t member = 0; member < group_->size(); ++member) {
+    for (const Chunk& chunk : chunks_) sizes.push_back(chunk.runs[member].size);
+  }
+  const auto runs = all.split_with_sizes(sizes);
+  return scatter_each([&](size_t chunk) {
+    ops::Tensors by_member;
+    for (size_t run = chunk; run < runs.size(); run += chunks_.size())
+      by_member.push_back(runs[run]);
+    return work(at::cat(by_member), runs_of(chunk)).at(0);
+  });
 }
 
 at::Tensor Team::gather_and_scatter(const at::Tensor& own, const Work& work) const {
   auto gathers = start_gathers(own);
   return scatter_each([&](size_t chunk) {
-    return work(std::move(gathers[chunk]).arrived(), chunks_[chunk].tokens).at(0);
+    return work(std::move(gathers[chunk]).arrived(), runs_of(chunk)).at(0);
   });
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "ops/collectives.h"
 #include "params/selection.h"
 
@@ -9,8 +11,10 @@ namespace ingot::model {
 /// their channels. Inside a branch it has all tokens, and some heads or channels.
 class Team {
  public:
-  /// Work on some neighbouring tokens, in which none depends on another.
-  using Work = std::function<ops::Tensors(const at::Tensor& x, params::Range tokens)>;
+  /// Some of the N tokens: a run from each member, so that all send equally much.
+  using Runs = std::span<const params::Range>;
+  /// Work in which no token depends on another. `tokens` is empty where x has them all.
+  using Work = std::function<ops::Tensors(const at::Tensor& x, Runs tokens)>;
 
   /// `chunks` is the most into which the tokens are cut for such work.
   Team(parallel::Group& group, int64_t tokens, int64_t chunks = 1);
@@ -36,10 +40,13 @@ class Team {
 
  private:
   struct Chunk {
-    params::Range tokens;
-    parallel::Cuts cuts;  // among the members
+    std::vector<params::Range> runs;
+    parallel::Cuts cuts{0};  // among the members
   };
 
+  Runs runs_of(size_t chunk) const;
+  /// From the rows of each chunk to those of the N tokens in their order.
+  at::Tensor interleave(const ops::Tensors& chunks) const;
   std::vector<ops::Transit> start_gathers(const at::Tensor& own) const;
   at::Tensor scatter_each(const std::function<at::Tensor(size_t chunk)>& term) const;
 

@@ -72,7 +72,7 @@ Transit::Transit(const at::Tensor& rows, Group& group, Cuts cuts, bool gathers) 
   if (group.size() == 1) return;
   trip_ = std::make_shared<Trip>(Trip{&group, std::move(cuts), gathers});
   trip_->set_out(rows);
-  link_ = differentiable({rows}, {room_for_rows(raw(rows), 0)},
+  link_ = differentiable({rows}, {room_for_rows(rows.variable_data(), 0)},
                          [trip = trip_](const Tensors&) { return Tensors{trip->arrive()}; })[0];
 }
 

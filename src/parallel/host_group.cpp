@@ -81,7 +81,12 @@ class HostGroup final : public Group {
   Courier& courier() const { return watch_->courier(); }
 
   Pending start(std::string_view name, std::vector<Staged> staged, std::function<void()> job) {
-    const Courier::Ticket ticket = courier().submit(std::move(job));
+    // An exception may drop the result without a wait, so the job keeps its own memory.
+    const Courier::Ticket ticket =
+        courier().submit([job = std::move(job), kept = staged]() mutable {
+          job();
+          kept.clear();
+        });
     return Pending([watch = watch_, name, ticket, staged = std::move(staged)] {
       const Activity activity(name);
       watch->wait(ticket, name);

@@ -6,6 +6,7 @@
 
 #include "base/console.h"
 #include "data/idle_keys.h"
+#include "model/cost.h"
 #include "train/defaults.h"
 
 namespace ingot::train {
@@ -55,6 +56,11 @@ void warn_of_idle_run_keys(Plan& plan, bool is_new) {
                   "there is no time limit");
   changed.warn_if(!run.checkpoint.upload, {"checkpoint.upload_timeout"},
                   "checkpoint.upload is not set");
+  const report::LoggerConfig& loggers = run.log.loggers;
+  changed.warn_if(!loggers.report && !loggers.csv && !loggers.tensorboard && !loggers.wandb,
+                  {"log.timeout"}, "every logger is off");
+  changed.warn_if(plan.mesh().tensor > 1 && !model::takes_chunks(plan.work.shape),
+                  {"parallel.tensor_chunks"}, "lora.dropout needs the tokens in one chunk");
   changed.warn_if(run.profile.every == 0, {"profile.start", "profile.count"}, "profile.every is 0");
   const auto too_late = fmt::format("the run ends sooner, at step {}", plan.steps());
   changed.warn_if(run.profile.start.value_or(run.profile.every) > plan.steps(),

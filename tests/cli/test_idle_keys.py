@@ -116,3 +116,18 @@ def test_shards_say_if_they_cannot_train_on_answers_alone(loss_on, idle):
     write_rows("chats.jsonl", {"messages": CHAT})
     ingot("prepare", "--tokenizer=bytes", "--out=shards", "chats.jsonl", f"data.loss_on={loss_on}")
     assert idle_keys("plan", "data.train=shards") == idle
+
+
+@pytest.mark.parametrize(
+    ("command", "idle"),
+    [
+        ("log.report=false", "log.timeout=5 parallel.tensor_chunks=2"),
+        ("log.timeout=5 parallel.tensor=2 parallel.tensor_chunks=2", ""),
+        (
+            f"model.from={TINY_LLAMA} parallel.tensor=2 lora.rank=2 lora.dropout=0.1",
+            "parallel.tensor_chunks=2",
+        ),
+    ],
+)
+def test_a_timeout_needs_a_logger_and_chunks_need_a_tensor_group(command, idle):
+    assert_idle(f"plan {command}", idle)

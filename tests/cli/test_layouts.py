@@ -52,7 +52,7 @@ def test_lora_on_packed_chats_logs_and_saves_what_one_rank_does():
     command += [f"eval.tasks={{hellaswag: {choices}, sums: {{path: sums.jsonl, max_tokens: 4}}}}"]
     command += ["eval.at_start=false"]
     ingot(*command, "out=one")
-    ingot(*command, "out=run", *SHARDED, "parallel.expert=2", "parallel.tensor_chunks=3")
+    ingot(*command, "out=run", *SHARDED, "parallel.expert=2")
     want = metrics("one")[-1]
     keys = [key for key in want if key.startswith(("act/", "experts/", "padding/", "weight_rms/"))]
     assert {key.split("/")[0] for key in keys} == {"act", "experts", "padding", "weight_rms"}

@@ -54,7 +54,7 @@ def assert_members_agree(logs):
         (4, "parallel.shard=2 optim.name=muon", "all-reduce reduce-scatter broadcast send"),
         (3, "parallel.shard=3 parallel.reduce=micro train.micro_batch=1", "reduce broadcast"),
         (2, "parallel.tensor=2 train.precision=bf16 optim.offload=true", "send all-gather"),
-        (2, "parallel.tensor=2 parallel.tensor_chunks=3", "broadcast reduce"),
+        (2, "parallel.tensor=2 parallel.tensor_chunks=2", "all-gather"),
     ],
 )
 def test_all_members_make_the_same_calls_beside_the_arithmetic(

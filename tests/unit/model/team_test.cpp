@@ -11,7 +11,8 @@ namespace {
 class Recorder final : public parallel::Group {
  public:
   int64_t size() const override { return 2; }
-  parallel::Pending all_gather(const at::Tensor& whole, const parallel::Cuts& /*cuts*/) override {
+  parallel::Pending all_gather(const at::Tensor& whole, const parallel::Cuts& cuts) override {
+    gathered.push_back(cuts);
     whole.zero_();
     return record('g', 'G');
   }
@@ -22,7 +23,7 @@ class Recorder final : public parallel::Group {
 
   /// Writes a dot in each direction.
   Team::Work work() {
-    return [this](const at::Tensor& x, params::Range /*tokens*/) {
+    return [this](const at::Tensor& x, Team::Runs /*tokens*/) {
       events_ += '.';
       return ops::differentiable({x}, {ops::raw(x)}, [this](const ops::Tensors& grads) {
         events_ += '.';
@@ -37,6 +38,8 @@ class Recorder final : public parallel::Group {
     ops::backpropagate({output}, {at::ones_like(output)}, {input});
     return std::exchange(events_, "");
   }
+
+  std::vector<parallel::Cuts> gathered;
 
  private:
   parallel::Pending record(char start, char end) {
@@ -57,6 +60,12 @@ TEST(Team, OneChunkTravelsWhileAnotherIsWorkedOnInBothDirections) {
   EXPECT_EQ(group.there_and_back(own, team.gather_into(own, group.work()).at(0)),
             "gggG.G.G. .s.s.sSSS");
   EXPECT_EQ(group.there_and_back(all, team.scatter_from(all, group.work())), ".s.s.sSSS gggG.G.G.");
+}
+
+TEST(Team, AllMembersSendEquallyMuchOfEachChunk) {
+  Recorder group;
+  Team(group, /*tokens=*/12, /*chunks=*/3).gather_into(at::ones({6, 1}), group.work());
+  EXPECT_EQ(group.gathered, std::vector(3, parallel::Cuts{0, 2, 4}));
 }
 
 TEST(Team, MakesNoChunkWithoutTokens) {
