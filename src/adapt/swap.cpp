@@ -144,10 +144,7 @@ void write_swapped_code(const model::ModelFolder& folder, Json& fields, const fs
   }
   fields = with_our_code;
   // A published recurrent model leaves its kind of block to its own code.
-  if (fields.value("model_type", Json()) == model::family_named("recurrent").model_type &&
-      !fields.contains("block")) {
-    fields["block"] = folder.config().shape.loop.block;
-  }
+  if (model::ModelFolder::hides_block(fields)) fields["block"] = folder.config().shape.loop.block;
   if (has_mapped_code(fields, out)) return;
   console::warn(
       "the auto_map of config.json names Python files that are not here; copy them into the new "

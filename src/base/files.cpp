@@ -114,6 +114,11 @@ void MappedFile::release(std::string_view part) const {
 
 std::string read_file(const fs::path& path) { return std::string(MappedFile(path).bytes()); }
 
+bool is_there(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
 fs::path absolute_path(const fs::path& path) {
   fs::path result;
   for (const auto& part : fs::absolute(path)) {

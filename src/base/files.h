@@ -31,6 +31,9 @@ class MappedFile {
 /// A whole input file, with the errors of MappedFile.
 std::string read_file(const fs::path& path);
 
+/// False also where that cannot be found out.
+bool is_there(const fs::path& path);
+
 /// The same path from the root, without "." and "..". It need not exist, and a link stays a link.
 fs::path absolute_path(const fs::path& path);
 

@@ -12,11 +12,7 @@
 #include "base/error.h"
 
 namespace ingot {
-namespace {
-
-bool is_continuation(uint8_t byte) { return (byte & 0xC0) == 0x80; }
-
-}  // namespace
+namespace {}  // namespace
 
 TextFile::TextFile(const fs::path& path) : file_(path) {
   const auto encoding = detect_encoding(path.string(), file_.bytes());

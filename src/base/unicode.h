@@ -32,6 +32,9 @@ inline uint8_t byte_at(std::string_view bytes, size_t offset) {
   return static_cast<uint8_t>(bytes[offset]);
 }
 
+/// Whether a byte of UTF-8 is not the first of its character.
+inline bool is_continuation(int byte) { return (byte & 0xC0) == 0x80; }
+
 /// The length of the UTF-8 character at `offset`, or 0 if there is none.
 size_t character_length(std::string_view bytes, size_t offset);
 

@@ -29,11 +29,6 @@ bool describes_data(const std::string& name) {
   return stem == "readme" || stem == "license" || stem == "licence" || names_side_file(name);
 }
 
-bool is_there(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 bool is_folder(const fs::path& path) {
   std::error_code ignored;
   return fs::is_directory(path, ignored);

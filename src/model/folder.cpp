@@ -94,9 +94,9 @@ void ModelFolder::fetch_weights() {
   has_fetched_weights_ = true;
 }
 
-bool ModelFolder::hides_block() const {
-  return fields_.value("model_type", Json()) == family_named("recurrent").model_type &&
-         !fields_.contains("block");
+bool ModelFolder::hides_block(const Json& fields) {
+  return fields.value("model_type", Json()) == family_named("recurrent").model_type &&
+         !fields.contains("block");
 }
 
 std::string ModelFolder::settle_block(const std::optional<std::string>& known) {

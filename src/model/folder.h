@@ -36,7 +36,8 @@ class ModelFolder {
   ModelConfig config(FamilyChoice choice = {}) const;
 
   /// Whether only the tensors tell the kind of block, as in a published recurrent model.
-  bool hides_block() const;
+  static bool hides_block(const Json& fields);
+  bool hides_block() const { return hides_block(fields_); }
   /// Settles that kind: as `known`, or else by the weights that are here. Returns it.
   std::string settle_block(const std::optional<std::string>& known);
 

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,35 +12,9 @@
 #include <system_error>
 #include <utility>
 
-extern char** environ;
+#include "base/spawn.h"
 
 namespace ingot::report {
-namespace {
-
-/// Returns an errno, or 0.
-int spawn(std::vector<std::string>& command, int input, const fs::path& log, pid_t& pid) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (auto& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  ::posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-  ::posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
-                                     O_WRONLY | O_CREAT | O_APPEND, 0666);
-  ::posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  const int error =
-      ::posix_spawnp(&pid, arguments[0], &actions, &attributes, arguments.data(), environ);
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  return error;
-}
-
-}  // namespace
 
 SideProcess::SideProcess(std::vector<std::string> command, const fs::path& log) {
   std::array<int, 2> ends{};
@@ -52,12 +25,13 @@ SideProcess::SideProcess(std::vector<std::string> command, const fs::path& log) 
   for (int& end : ends)
     ::close(std::exchange(end, ::fcntl(end, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)));
   socket_ = ends[0];
-  const int error = spawn(command, ends[1], log, pid_);
-  ::close(ends[1]);
-  if (error != 0) {
-    ::close(socket_);
-    throw std::system_error(error, std::generic_category(), "cannot run " + command[0]);
+  try {
+    pid_ = spawn_apart({.command = std::move(command), .input = ends[1], .log = log});
+  } catch (const std::system_error&) {
+    for (const int end : ends) ::close(end);
+    throw;
   }
+  ::close(ends[1]);
 }
 
 SideProcess::~SideProcess() {

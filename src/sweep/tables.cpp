@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/unicode.h"
 #include "base/units.h"
 #include "report/csv.h"
 
@@ -14,7 +15,7 @@ namespace {
 constexpr const char* kNothing = "-";
 
 size_t letters_in(const std::string& text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+  return std::ranges::count_if(text, [](char byte) { return !is_continuation(byte); });
 }
 
 std::string figure_text(const Json& figure, fmt::format_string<double> form) {

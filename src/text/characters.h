@@ -7,13 +7,13 @@
 #include <string>
 #include <string_view>
 
+#include "base/unicode.h"
+
 // Characters, and their classes as the tokenizers library has them. All text must be valid UTF-8.
 namespace ingot::text {
 
 /// How SentencePiece spells a space.
 inline constexpr std::string_view kMetaspace = "▁";
-
-inline bool is_continuation(char byte) { return (byte & 0xC0) == 0x80; }
 
 /// The bytes of the character that `lead` opens.
 inline size_t character_size(char lead) {

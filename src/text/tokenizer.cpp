@@ -13,13 +13,8 @@ namespace {
 
 constexpr std::string_view kSentencePieceNames[] = {kSentencePieceFile, "spiece.model"};
 
-bool is_present(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
 fs::path find_definition(const fs::path& source) {
-  if (!is_present(source)) {
+  if (!is_there(source)) {
     throw InputError({
         .place = source.string(),
         .key = "tokenizer",
@@ -28,12 +23,12 @@ fs::path find_definition(const fs::path& source) {
     });
   }
   if (!fs::is_directory(source)) return source;
-  if (is_present(source / kDefinitionFile) && !holds_stand_in(source))
+  if (is_there(source / kDefinitionFile) && !holds_stand_in(source))
     return source / kDefinitionFile;
   for (const auto name : kSentencePieceNames) {
-    if (is_present(source / name)) return source / name;
+    if (is_there(source / name)) return source / name;
   }
-  if (is_present(source / "vocab.json")) {
+  if (is_there(source / "vocab.json")) {
     throw InputError({
         .place = source.string(),
         .cause = "vocab.json with merges.txt is not supported",
@@ -58,7 +53,7 @@ std::shared_ptr<const Tokenizer> load_tokenizer(const std::string& source) {
 }
 
 bool has_tokenizer(const fs::path& folder) {
-  const auto holds = [&](std::string_view name) { return is_present(folder / name); };
+  const auto holds = [&](std::string_view name) { return is_there(folder / name); };
   return holds(kDefinitionFile) || holds("vocab.json") ||
          std::ranges::any_of(kSentencePieceNames, holds);
 }

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "config/value.h"
+#include "report/logger.h"
 
 namespace ingot::train {
 
@@ -16,14 +17,14 @@ class RunFolder {
   explicit RunFolder(fs::path path, bool leads = true);
 
   const fs::path& path() const { return path_; }
-  fs::path config() const { return path_ / "config.yaml"; }
+  fs::path config() const { return report::RunFiles{path_}.config(); }
   fs::path preflight() const { return path_ / "preflight.json"; }
   fs::path checkpoints() const { return path_ / "checkpoints"; }
   fs::path model() const { return path_ / "model"; }
   fs::path adapter() const { return path_ / "adapter"; }
   fs::path best() const { return path_ / "best"; }
-  fs::path metrics() const { return path_ / "metrics.jsonl"; }
-  fs::path tensor_stats() const { return path_ / "tensor_stats.jsonl"; }
+  fs::path metrics() const { return report::RunFiles{path_}.metrics(); }
+  fs::path tensor_stats() const { return report::RunFiles{path_}.tensor_stats(); }
   fs::path traces() const { return path_ / "traces"; }
   fs::path memory() const { return path_ / "memory"; }
 

@@ -241,14 +241,14 @@ std::vector<int32_t> Ngrams::of(std::string_view word) const {
   if (word.empty() || word == kLineEnd || buckets == 0) return found;
   const std::string marked = fmt::format("<{}>", word);
   for (size_t begin = 0; begin < marked.size(); ++begin) {
-    if (text::is_continuation(marked[begin])) continue;
+    if (is_continuation(marked[begin])) continue;
     uint32_t hash = 2166136261;
     size_t end = begin;
     for (int32_t length = 1; length <= longest && end < marked.size(); ++length) {
       // FNV-1a, but fastText widens each byte with its sign.
       do {
         hash = (hash ^ static_cast<uint32_t>(static_cast<int8_t>(marked[end++]))) * 16777619;
-      } while (end < marked.size() && text::is_continuation(marked[end]));
+      } while (end < marked.size() && is_continuation(marked[end]));
       const bool is_lone_mark = length == 1 && (begin == 0 || end == marked.size());
       if (length >= shortest && !is_lone_mark)
         found.push_back(static_cast<int32_t>(hash % buckets));

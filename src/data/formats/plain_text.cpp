@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/unicode.h"
 #include "base/units.h"
 #include "data/formats/fields.h"
 #include "data/formats/readers.h"
@@ -92,7 +93,7 @@ class PlainText final : public RecordFile {
     int64_t position = block * options_.window_bytes;
     if (block == 0) return position;
     if (input_.at(position - 1) == '\r' && input_.at(position) == '\n') return position + 1;
-    for (int tail = 0; tail < 3 && (input_.at(position) & 0xC0) == 0x80; ++tail) ++position;
+    for (int tail = 0; tail < 3 && is_continuation(input_.at(position)); ++tail) ++position;
     return position;
   }
 

@@ -82,7 +82,7 @@ Charset TextInput::charset_around(int64_t begin, int64_t end) {
   constexpr int64_t kLongestTail = 3;
   int64_t from = std::max<int64_t>(begin - kSurroundings, 0);
   for (const int64_t last = std::min(from + kLongestTail, begin);
-       from < last && (at(from) & 0xC0) == 0x80;) {
+       from < last && is_continuation(at(from));) {
     ++from;
   }
   return guess_charset(sample(*bytes_, from, end + kSurroundings - from));

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include <system_error>
 
 #include "base/process.h"
+#include "base/spawn.h"
 #include "parallel/host/meeting.h"
 #include "parallel/host/mpi.h"
 #include "parallel/host/tether.h"
@@ -19,8 +19,6 @@
 #ifndef INGOT_MPIRUN
 #define INGOT_MPIRUN "mpirun"
 #endif
-
-extern char** environ;  // NOLINT(readability-redundant-declaration): macOS's headers lack it.
 
 namespace ingot::parallel {
 namespace {
@@ -43,45 +41,18 @@ constexpr std::array<std::pair<const char*, const char*>, 9> kLocalSettings{{
 
 pid_t spawn(std::vector<std::string> words, std::vector<std::string> more_variables,
             const fs::path& folder) {
-  const auto pointers_to = [](std::vector<std::string>& texts) {
-    std::vector<char*> pointers;
-    pointers.reserve(texts.size() + 1);
-    for (auto& text : texts) pointers.push_back(text.data());
-    pointers.push_back(nullptr);
-    return pointers;
-  };
-  for (char** each = environ; *each != nullptr; ++each) more_variables.emplace_back(*each);
-  const auto pointers = pointers_to(words);
-  const auto variables = pointers_to(more_variables);
-
-  posix_spawn_file_actions_t files;
-  ::posix_spawn_file_actions_init(&files);
-  ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  ::posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, (folder / kLogName).c_str(),
-                                     O_WRONLY | O_CREAT | O_APPEND, S_IRUSR | S_IWUSR);
-  ::posix_spawn_file_actions_adddup2(&files, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  // Out of the terminal's reach, and yet allowed to write to it.
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-  pid_t pid = 0;
-  const int error =
-      ::posix_spawnp(&pid, pointers[0], &files, &attributes, pointers.data(), variables.data());
-  ::posix_spawn_file_actions_destroy(&files);
-  ::posix_spawnattr_destroy(&attributes);
-  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + words[0]);
-  return pid;
+  return spawn_apart({.command = std::move(words),
+                      .variables = std::move(more_variables),
+                      .log = folder / kLogName,
+                      .log_mode = S_IRUSR | S_IWUSR});
 }
 
 /// Where the build found it, or else beside the program, or else on PATH.
 std::string find_mpirun(const fs::path& program) {
-  const auto is_there = [](const fs::path& path) {
-    std::error_code unknown;
-    return path.is_absolute() && fs::exists(path, unknown);
-  };
-  if (is_there(INGOT_MPIRUN)) return INGOT_MPIRUN;
+  const auto is_placed = [](const fs::path& path) { return path.is_absolute() && is_there(path); };
+  if (is_placed(INGOT_MPIRUN)) return INGOT_MPIRUN;
   const fs::path beside = program.parent_path() / "mpirun";
-  if (!is_there(beside)) return "mpirun";
+  if (!is_placed(beside)) return "mpirun";
   // Open MPI's parts would look for each other where they were installed.
   const fs::path prefix = fs::canonical(beside).parent_path().parent_path();
   for (const char* name : {"OPAL_PREFIX", "PRTE_PREFIX", "PMIX_PREFIX"}) {

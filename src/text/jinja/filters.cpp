@@ -41,11 +41,6 @@ Value by_method(std::string_view name, const Value& value, const Arguments& argu
   return find_method(text, name)(text, arguments);
 }
 
-Value trim(const Value& value, const Arguments& arguments) {
-  const Value text = to_string(value);
-  return text.substring(strip(text.text(), optional_text(arguments.bind("chars")[0])));
-}
-
 Value title(const Value& value, const Arguments& arguments) {
   return Value::owned(capitalize(string(value, arguments).text(), [](char32_t code) {
     return is_space(code) || std::u32string_view(U"-({[<").find(code) != std::u32string_view::npos;
@@ -168,7 +163,7 @@ constexpr NamedBuiltin kFilters[] = {
     {"string", string},
     {"title", title},
     {"tojson", tojson},
-    {"trim", trim},
+    {"trim", [](auto& value, auto& rest) { return by_method("strip", value, rest); }},
     {"upper", [](auto& value, auto& rest) { return by_method("upper", value, rest); }},
 };
 

@@ -130,8 +130,6 @@ Value operate(Operator op, const Value& a, const Value& b) {
       return contains(b, a);
     case kNotIn:
       return !contains(b, a);
-    case kConcatenate:
-      return add_strings({to_string(a).text()}, {to_string(b).text()});
     default:
       return calculate(op, a, b);
   }

@@ -13,8 +13,6 @@ namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
 
-bool is_continuation(char byte) { return (byte & 0xc0) == 0x80; }
-
 utf8proc_category_t category(char32_t code) {
   return utf8proc_category(static_cast<utf8proc_int32_t>(code));
 }
@@ -68,9 +66,7 @@ std::string_view first_character(std::string_view text) {
 }
 
 std::string_view last_character(std::string_view text) {
-  size_t start = text.size() - 1;
-  while (start > 0 && is_continuation(text[start])) --start;
-  return text.substr(start);
+  return text.substr(character_start(text, text.size() - 1));
 }
 
 char32_t code_point(std::string_view character) {

@@ -58,8 +58,13 @@ TEST(Layers, LibTorchStaysOutOfTheLowLayersAndTheKernels) {
         header.starts_with("torch/") && !header.starts_with("torch/headeronly/") && !is_c10d;
     const bool is_torch =
         is_autograd || is_c10d || header.starts_with("ATen/") || header.starts_with("c10/");
+    EXPECT_FALSE(file.parent_path() == "parallel/host" &&
+                 fs::path(header).parent_path() == "parallel" && header != "parallel/mesh.h")
+        << file << " includes " << header;
     const bool is_low =
-        layer_of(file) <= layer_of("data") || file.parent_path().parent_path() == "ops";
+        layer_of(file) <= layer_of("data") || layer_of(file) == layer_of("report") ||
+        layer_of(file) == layer_of("sweep") || file == "parallel/mesh.h" ||
+        file.parent_path() == "parallel/host" || file.parent_path().parent_path() == "ops";
     EXPECT_FALSE(is_torch && is_low) << file << " includes " << header;
     EXPECT_FALSE(is_c10d && file.parent_path() != "parallel") << file << " includes " << header;
     EXPECT_FALSE(is_autograd && file != "ops/autograd.cpp") << file << " includes " << header;
