@@ -12,7 +12,6 @@
 #include "base/error.h"
 
 namespace ingot {
-namespace {}  // namespace
 
 TextFile::TextFile(const fs::path& path) : file_(path) {
   const auto encoding = detect_encoding(path.string(), file_.bytes());

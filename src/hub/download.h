@@ -26,7 +26,7 @@ Lease download(const RemoteFile& file, const Cache& cache, const Retries& retrie
 /// The server sends the whole file, whatever is asked for.
 struct NoRanges : std::exception {};
 
-/// The same for a part of the file, as an entry of its own. No hash covers it.
+/// `download` for a part of the file, as an entry of its own. No hash covers it.
 Lease download_part(const RemoteFile& file, ByteRange part, const Cache& cache,
                     const Retries& retries, const std::stop_token& stop = {});
 

@@ -156,9 +156,8 @@ at::Tensor Attention::operator()(const at::Tensor& own, const Signals& in, Signa
                           layer_.window, pass.visit);
   if (latent_) mixed = latent_->trimmed(mixed);
   if (options.gate) mixed = pass.ops->activate(parts[kGate], mixed, ops::Activation::kSigmoid);
-  const auto branch = pass.team->scatter_from(
-      mixed,
-      [&](const at::Tensor& x, Team::Runs /*tokens*/) { return ops::Tensors{out_(x, pass)}; });
+  const auto branch =
+      pass.team->scatter_from(mixed, [&](const at::Tensor& x) { return out_(x, pass); });
   if (pass.sizes != nullptr) pass.sizes->add(ActivationSizes::kAttention, branch);
   return out_norm_ ? pass.normed(branch, *out_norm_) : branch;
 }

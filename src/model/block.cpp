@@ -32,10 +32,10 @@ std::vector<std::string> Block::reads() const {
 }
 
 at::Tensor Block::feed_forward(const at::Tensor& normed, const Pass& pass) const {
-  const auto dense = [&](const at::Tensor& x, Team::Runs /*tokens*/) {
+  const auto dense = [&](const at::Tensor& x) {
     const Mlp& mlp = std::get<Mlp>(mlp_);
     mlp.measure(x, pass);
-    return ops::Tensors{mlp(x, pass)};
+    return mlp(x, pass);
   };
   // Experts take all tokens at once: chunks would shorten products that are short already.
   const auto* experts = std::get_if<Experts>(&mlp_);

@@ -91,6 +91,16 @@ double usage(const Shape& shape, const params::ParameterSpec& spec) {
 
 bool takes_chunks(const Shape& shape) { return !shape.lora || shape.lora->dropout == 0; }
 
+int64_t tensor_chunks(const Shape& shape, const parallel::ParallelConfig& layout, int64_t tokens,
+                      at::Device device) {
+  constexpr int64_t kShortestChunk = 2048;  // a shorter product leaves much of a GPU idle
+  constexpr int64_t kUsualChunks = 4;
+  if (!takes_chunks(shape)) return 1;
+  // On a CPU the copying takes the cores that would multiply meanwhile.
+  return layout.tensor_chunks.value_or(
+      device.is_cpu() ? 1 : std::clamp<int64_t>(tokens / kShortestChunk, 1, kUsualChunks));
+}
+
 TokenFlops PassFlops::total(double iterations, double graded_iterations) const {
   const auto sum = [&](double TokenFlops::* part) {
     return once.*part + graded_iterations * graded.*part +

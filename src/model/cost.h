@@ -1,8 +1,10 @@
 #pragma once
 
+#include <c10/core/Device.h>
+
 #include "model/recompute.h"
 #include "model/shape.h"
-#include "parallel/mesh.h"
+#include "parallel/parallel_config.h"
 #include "params/spec.h"
 
 // What a training step costs, by arithmetic alone.
@@ -41,6 +43,9 @@ std::vector<bool> looped_units(const Shape& shape);
 
 /// Whether a tensor group may take its tokens in chunks. An adapter's dropout needs them in order.
 bool takes_chunks(const Shape& shape);
+/// Into how many it cuts a pass of that many tokens.
+int64_t tensor_chunks(const Shape& shape, const parallel::ParallelConfig& layout, int64_t tokens,
+                      at::Device device);
 
 struct PassSize {
   int64_t tokens;

@@ -89,9 +89,7 @@ Signals Decoder::run(const Tokens& tokens, Route route, const Training* training
   for (const Rope& rope : shape_.ropes) angles.push_back(tokens.angles(rope));
   const auto& options = store_.options();
   const Team team(*options.groups.tensor, tokens.count(),
-                  takes_chunks(shape_) ? options.layout.chunks_of(
-                                             tokens.count(), /*on_gpu=*/!options.device.is_cpu())
-                                       : 1);
+                  tensor_chunks(shape_, options.layout, tokens.count(), options.device));
   Pass pass{.ops = ops_,
             .type = options.compute_type,
             .tokens = &tokens,

@@ -31,10 +31,6 @@ Team::Team(parallel::Group& group, int64_t tokens, int64_t chunks)
   }
 }
 
-Team::Runs Team::runs_of(size_t chunk) const {
-  return chunks_.size() == 1 ? Runs() : Runs(chunks_[chunk].runs);
-}
-
 at::Tensor Team::interleave(const ops::Tensors& chunks) const {
   if (chunks.size() == 1) return chunks.front();
   ops::Tensors runs(chunks.size() * group_->size());
@@ -80,7 +76,8 @@ ops::Tensors Team::gather_into(const at::Tensor& own, const Work& work) const {
   auto gathers = start_gathers(own);
   std::vector<ops::Tensors> parts;  // of each result
   for (size_t chunk = 0; chunk < chunks_.size(); ++chunk) {
-    const auto results = work(std::move(gathers[chunk]).arrived(), runs_of(chunk));
+    const Runs tokens = chunks_.size() == 1 ? Runs() : Runs(chunks_[chunk].runs);
+    const auto results = work(std::move(gathers[chunk]).arrived(), tokens);
     parts.resize(results.size());
     for (size_t index = 0; index < results.size(); ++index) parts[index].push_back(results[index]);
   }
@@ -89,8 +86,8 @@ ops::Tensors Team::gather_into(const at::Tensor& own, const Work& work) const {
   return wholes;
 }
 
-at::Tensor Team::scatter_from(const at::Tensor& all, const Work& work) const {
-  if (chunks_.size() == 1) return scatter(work(all, {}).at(0));
+at::Tensor Team::scatter_from(const at::Tensor& all, const Term& term) const {
+  if (chunks_.size() == 1) return scatter(term(all));
   std::vector<int64_t> sizes;
   for (int64_t member = 0; member < group_->size(); ++member) {
     for (const Chunk& chunk : chunks_) sizes.push_back(chunk.runs[member].size);
@@ -100,15 +97,13 @@ at::Tensor Team::scatter_from(const at::Tensor& all, const Work& work) const {
     ops::Tensors by_member;
     for (size_t run = chunk; run < runs.size(); run += chunks_.size())
       by_member.push_back(runs[run]);
-    return work(at::cat(by_member), runs_of(chunk)).at(0);
+    return term(at::cat(by_member));
   });
 }
 
-at::Tensor Team::gather_and_scatter(const at::Tensor& own, const Work& work) const {
+at::Tensor Team::gather_and_scatter(const at::Tensor& own, const Term& term) const {
   auto gathers = start_gathers(own);
-  return scatter_each([&](size_t chunk) {
-    return work(std::move(gathers[chunk]).arrived(), runs_of(chunk)).at(0);
-  });
+  return scatter_each([&](size_t chunk) { return term(std::move(gathers[chunk]).arrived()); });
 }
 
 }  // namespace ingot::model

@@ -15,6 +15,8 @@ class Team {
   using Runs = std::span<const params::Range>;
   /// Work in which no token depends on another. `tokens` is empty where x has them all.
   using Work = std::function<ops::Tensors(const at::Tensor& x, Runs tokens)>;
+  /// The same with one result, a term of a sum, for which it does not matter which the tokens are.
+  using Term = std::function<at::Tensor(const at::Tensor& x)>;
 
   /// `chunks` is the most into which the tokens are cut for such work.
   Team(parallel::Group& group, int64_t tokens, int64_t chunks = 1);
@@ -31,12 +33,11 @@ class Team {
   /// Out of it: each member has a term of the sum.
   at::Tensor scatter(const at::Tensor& term) const;
 
-  /// work(gather(own)), scatter(work(all)) and scatter(work(gather(own))). They go a chunk at a
-  /// time, so that in both directions one chunk travels while another is worked on. What is
-  /// scattered is the work's only result.
+  /// work(gather(own)), scatter(term(all)) and scatter(term(gather(own))). They go a chunk at a
+  /// time, so that in both directions one chunk travels while another is worked on.
   ops::Tensors gather_into(const at::Tensor& own, const Work& work) const;
-  at::Tensor scatter_from(const at::Tensor& all, const Work& work) const;
-  at::Tensor gather_and_scatter(const at::Tensor& own, const Work& work) const;
+  at::Tensor scatter_from(const at::Tensor& all, const Term& term) const;
+  at::Tensor gather_and_scatter(const at::Tensor& own, const Term& term) const;
 
  private:
   struct Chunk {
@@ -44,7 +45,6 @@ class Team {
     parallel::Cuts cuts{0};  // among the members
   };
 
-  Runs runs_of(size_t chunk) const;
   /// From the rows of each chunk to those of the N tokens in their order.
   at::Tensor interleave(const ops::Tensors& chunks) const;
   std::vector<ops::Transit> start_gathers(const at::Tensor& own) const;

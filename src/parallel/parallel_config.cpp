@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <numeric>
 
 #include "base/error.h"
@@ -120,14 +119,6 @@ Mesh ParallelConfig::mesh(int64_t ranks) const {
   if (mesh.ranks() != ranks) refuse_ranks(*this, ranks);
   check_expert_group(mesh);
   return mesh;
-}
-
-int64_t ParallelConfig::chunks_of(int64_t tokens, bool on_gpu) const {
-  constexpr int64_t kShortestChunk = 2048;  // a shorter product leaves much of a GPU idle
-  constexpr int64_t kUsualChunks = 4;
-  // On a CPU the copying takes the cores that would multiply meanwhile.
-  return tensor_chunks.value_or(
-      on_gpu ? std::clamp<int64_t>(tokens / kShortestChunk, 1, kUsualChunks) : 1);
 }
 
 void ParallelConfig::warn_of_idle_keys(const Mesh& mesh) const {

@@ -30,8 +30,6 @@ struct ParallelConfig {
   /// An InputError, with the arithmetic, unless the keys fit that many ranks. Whether they fit a
   /// model is for model/layout.h to say.
   Mesh mesh(int64_t ranks) const;
-  /// Into how many chunks a tensor group cuts a pass of that many tokens.
-  int64_t chunks_of(int64_t tokens, bool on_gpu) const;
   void warn_of_idle_keys(const Mesh& mesh) const;
 };
 

@@ -255,8 +255,8 @@ MemoryEstimate fit_memory(RunConfig& run, const Workload& work) {
   pass.sheds_normed = on_cpu_kernels;
   const auto fits = [&](int64_t rows) {
     pass.tokens = rows * seq_len;
-    pass.chunked = pass.mesh.tensor > 1 && model::takes_chunks(shape) &&
-                   run.parallel.chunks_of(pass.tokens, /*on_gpu=*/!work.device.is_cpu()) > 1;
+    pass.chunked = pass.mesh.tensor > 1 &&
+                   model::tensor_chunks(shape, run.parallel, pass.tokens, work.device) > 1;
     memory.activations = model::activation_bytes(shape, pass);
     if (on_cpu_kernels) {
       memory.activations += static_cast<double>(ops::cpu::attention_scratch_bytes(

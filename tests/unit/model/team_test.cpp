@@ -22,14 +22,17 @@ class Recorder final : public parallel::Group {
   }
 
   /// Writes a dot in each direction.
-  Team::Work work() {
-    return [this](const at::Tensor& x, Team::Runs /*tokens*/) {
+  Team::Term term() {
+    return [this](const at::Tensor& x) {
       events_ += '.';
       return ops::differentiable({x}, {ops::raw(x)}, [this](const ops::Tensors& grads) {
         events_ += '.';
         return grads;
-      });
+      })[0];
     };
+  }
+  Team::Work work() {
+    return [this](const at::Tensor& x, Team::Runs /*tokens*/) { return ops::Tensors{term()(x)}; };
   }
 
   /// The events so far, then those of the way back.
@@ -55,11 +58,11 @@ TEST(Team, OneChunkTravelsWhileAnotherIsWorkedOnInBothDirections) {
   const Team team(group, /*tokens=*/10, /*chunks=*/3);
   const auto own = ops::leaf(at::ones({5, 2}));
   const auto all = ops::leaf(at::ones({10, 2}));
-  EXPECT_EQ(group.there_and_back(own, team.gather_and_scatter(own, group.work())),
+  EXPECT_EQ(group.there_and_back(own, team.gather_and_scatter(own, group.term())),
             "gggG.sG.sG.sSSS gggG.sG.sG.sSSS");
   EXPECT_EQ(group.there_and_back(own, team.gather_into(own, group.work()).at(0)),
             "gggG.G.G. .s.s.sSSS");
-  EXPECT_EQ(group.there_and_back(all, team.scatter_from(all, group.work())), ".s.s.sSSS gggG.G.G.");
+  EXPECT_EQ(group.there_and_back(all, team.scatter_from(all, group.term())), ".s.s.sSSS gggG.G.G.");
 }
 
 TEST(Team, AllMembersSendEquallyMuchOfEachChunk) {
@@ -72,7 +75,7 @@ TEST(Team, MakesNoChunkWithoutTokens) {
   Recorder group;
   const Team team(group, /*tokens=*/1, /*chunks=*/4);
   const auto own = ops::leaf(at::ones({team.run().size, 2}));
-  EXPECT_EQ(group.there_and_back(own, team.gather_and_scatter(own, group.work())), "gG.sS gG.sS");
+  EXPECT_EQ(group.there_and_back(own, team.gather_and_scatter(own, group.term())), "gG.sS gG.sS");
 }
 
 }  // namespace
