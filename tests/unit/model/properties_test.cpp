@@ -62,10 +62,12 @@ TEST_P(Architecture, EachGradientIsTheSlopeOfTheLoss) {
   const auto batch = tiny_batch(2, 6);
   const auto training = with_noise(2);
   const auto grads = gradients(*decoder, batch, training);
+  // A longer step crosses the corners of a clip, and a shorter one has more rounding.
+  const double reach = GetParam().find("clip_qkv") == std::string::npos ? 4e-3 : 2e-3;
   for (const auto& parameter : decoder->store().parameters()) {
     const at::Tensor& grad = grads.at(parameter.spec.name);
     const auto slope = grad.norm().item<double>();
-    const double step = 4e-3 / std::max(slope, 2.0);
+    const double step = reach / std::max(slope, 2.0);
     const auto start = parameter.kept.master.clone();
     const auto loss_after = [&](double distance) {
       parameter.kept.master.copy_(start + grad * (distance / std::max(slope, 1e-12)));
