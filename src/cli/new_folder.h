@@ -17,15 +17,14 @@ inline fs::path new_folder(const std::optional<std::string>& flag) {
   if (flag.value_or("").empty()) {
     throw InputError({.place = "--out", .cause = "it is missing", .fix = "name a new folder"});
   }
-  std::error_code ignored;
   const auto out = absolute_path(config::expand_home(*flag));
-  if (fs::exists(out, ignored) && !(fs::is_directory(out) && fs::is_empty(out))) {
+  if (is_there(out) && !(fs::is_directory(out) && fs::is_empty(out))) {
     throw InputError({.place = "--out",
                       .cause = fmt::format("{} exists and is not an empty folder", *flag),
                       .fix = "choose a new one"});
   }
   fs::path parent = out.parent_path();
-  while (!fs::exists(parent, ignored)) parent = parent.parent_path();
+  while (!is_there(parent)) parent = parent.parent_path();
   if (!fs::is_directory(parent) || ::access(parent.c_str(), W_OK | X_OK) != 0) {
     throw InputError({.place = "--out",
                       .cause = fmt::format("{} cannot be made in {}", *flag, parent.string()),

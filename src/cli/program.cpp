@@ -54,9 +54,7 @@ void fill_positional_list(Command& command, std::vector<std::string>& arguments)
     words.insert(words.end(), arguments.begin(), arguments.end());
     arguments.clear();
     for (const auto& word : words) {
-      std::error_code ignored;
-      (config::is_override(word) && !fs::exists(word, ignored) ? arguments : **list)
-          .push_back(word);
+      (config::is_override(word) && !is_there(word) ? arguments : **list).push_back(word);
     }
   }
 }

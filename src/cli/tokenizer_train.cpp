@@ -21,12 +21,12 @@ namespace {
 
 /// Makes sure, before the work, that a tokenizer can be saved there and replaces nothing.
 void claim_folder(const fs::path& folder) {
-  std::error_code error;
-  if (text::has_tokenizer(folder) || fs::exists(folder / "tokenizer_config.json", error)) {
+  if (text::has_tokenizer(folder) || is_there(folder / "tokenizer_config.json")) {
     throw InputError({.place = folder.string(),
                       .cause = "it holds a tokenizer already, which a model may depend on",
                       .fix = "give --out another folder, or delete this one"});
   }
+  std::error_code error;
   fs::create_directories(folder, error);
   if (error || ::access(folder.c_str(), W_OK) != 0) {
     throw InputError({.place = folder.string(),

@@ -17,8 +17,7 @@ namespace ingot::model {
 namespace {
 
 fs::path find_config(const fs::path& path) {
-  std::error_code ignored;
-  if (!fs::exists(path, ignored)) {
+  if (!is_there(path)) {
     throw InputError({.place = path.string(),
                       .cause = "no such model folder",
                       .fix = "check the path, or give a hub id as OWNER/NAME"});

@@ -6,8 +6,7 @@ namespace ingot::config {
 namespace {
 
 bool is_hub_id(const std::string& text, const fs::path& as_path) {
-  std::error_code ignored;
-  return hub::names_hub_model(text) && !fs::exists(as_path, ignored);
+  return hub::names_hub_model(text) && !is_there(as_path);
 }
 
 }  // namespace

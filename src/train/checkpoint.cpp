@@ -198,10 +198,8 @@ params::SlicedFiles Checkpoint::open(const std::string& kind) const {
 }
 
 bool is_checkpoint(const fs::path& folder) {
-  std::error_code ignored;
-  return fs::exists(folder / format::file_name(format::kWeights), ignored) ||
-         (fs::exists(folder / format::kManifest, ignored) &&
-          !fs::exists(folder / "config.json", ignored));
+  return is_there(folder / format::file_name(format::kWeights)) ||
+         (is_there(folder / format::kManifest) && !is_there(folder / "config.json"));
 }
 
 std::optional<Checkpoint> newest_checkpoint(const fs::path& checkpoints) {

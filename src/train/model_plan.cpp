@@ -77,9 +77,8 @@ void take_family_defaults(const config::Value& given, Plan& plan) {
 bool stands_in(const AssumedModel& assumed, const config::Value& given,
                const model::ModelConfig& named) {
   const config::Value* name = given_model_key(given, named.from ? "from" : "config");
-  std::error_code ignored;
   return name != nullptr && name->origin.order < assumed.order() &&
-         !fs::exists((named.from ? named.from : named.config).value().source, ignored);
+         !is_there((named.from ? named.from : named.config).value().source);
 }
 
 /// A source model's context grows to what it is trained on; one that the user set must suffice.
